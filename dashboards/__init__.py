@@ -1,0 +1,1 @@
+"""Web pages, /metrics and /healthz. Internal."""

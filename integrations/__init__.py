@@ -1,0 +1,1 @@
+"""Clients and readers for everything outside: services, files and alert channels. Internal."""

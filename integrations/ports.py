@@ -1,0 +1,117 @@
+"""What the workers ask of outside systems. Methods raise ServiceError when one is unusable."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Protocol, TypeVar
+
+from shadowscore.integrations.spans import Trace
+from shadowscore.scorer.case import Case, Record
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.judge_model import JudgeCall
+from shadowscore.scorer.result import Result
+from shadowscore.scorer.sampling import TraceHead
+
+
+class Source(Protocol):
+    """Where traces come from. Time ranges include their start and exclude their end.
+
+    Listings yield pages, name each trace once, and hold no more than a few pages in memory.
+    """
+
+    async def connect(self) -> str:
+        """Check the key and find out what the server offers. Returns a line that describes it."""
+        ...
+
+    def started(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        """The traces that started in the range."""
+        ...
+
+    def ended(
+        self, start: datetime, end: datetime, *, started_after: datetime
+    ) -> AsyncIterator[list[TraceHead]]:
+        """Slow traces: those that started before the range and ended in it.
+
+        Yields nothing where `started` already lists traces whose root is still open.
+        """
+        ...
+
+    def rootless(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        """Traces with spans in the range that `started` cannot see, as they have no root."""
+        ...
+
+    async def fetch(self, trace_ids: Sequence[str], *, since: datetime | None) -> dict[str, Trace]:
+        """Whole traces, in bulk, without the unknown ones. No span starts before `since`."""
+        ...
+
+    def link(self, trace_id: str) -> str | None:
+        """The trace's page. May be None before `connect`."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+Payload = TypeVar("Payload", bound=Record)
+
+
+class Destination(Protocol[Payload]):
+    """Where outbox rows go. `parcels` maps each row's derived id to its payload.
+
+    Sending a parcel again must leave one copy, since we may die before recording the first try.
+    """
+
+    payload_type: type[Payload]
+    batch_size: int
+    confirm_after: timedelta
+    """How long an accepted write usually takes to become readable."""
+    resend_after: timedelta
+    """How long before an accepted write that cannot be read counts as dropped."""
+
+    async def send(self, parcels: Mapping[str, Payload]) -> dict[str, str]:
+        """Returns the parcels that were refused for good, each with the reason."""
+        ...
+
+    async def confirm(self, parcels: Mapping[str, Payload]) -> set[str]:
+        """Returns the parcels that can be read back whole."""
+        ...
+
+
+class ScoreSheet(Record):
+    """Results to be written onto the trace that they describe. All have the status `scored`."""
+
+    trace_id: str
+    root_span_id: str | None = None
+    timestamp: datetime
+    """The trace's own time. It never changes, or a retry would leave a second score."""
+    environment: str | None = None
+    results: tuple[Result, ...]
+    scales: dict[str, Scale]
+    """By score name. A score without one is an unbounded number."""
+    eval_link: str | None = None
+
+
+class EvalTrace(Record):
+    """One evaluation, to be shown as a trace of its own."""
+
+    id: str
+    """32 hex digits, derived from the trace and the instruments. Span ids derive from it."""
+    case: Case
+    results: tuple[Result, ...]
+    calls: dict[str, list[JudgeCall]]
+    started_at: datetime
+    finished_at: datetime
+    source_link: str | None = None
+    eval_run_id: str | None = None
+
+
+class HumanLabel(Record):
+    """A label that a person made in another tool."""
+
+    id: str
+    """The tool's own id. Langfuse keeps it through edits and through a change of reviewer."""
+    trace_id: str
+    name: str
+    value: float | None = None
+    label: str | None = None
+    comment: str | None = None
+    reviewer: str | None = None
+    timestamp: datetime

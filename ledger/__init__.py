@@ -1,0 +1,1 @@
+"""The SQL store that is the only truth: schema, migrations and queries. Internal."""

@@ -1,0 +1,72 @@
+"""One trace as the evaluators see it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Record(BaseModel):
+    """An immutable value that can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Message(Record):
+    role: str
+    content: str
+
+
+class Passage(Record):
+    """A piece of evidence: a retrieved document or a tool's result."""
+
+    id: str
+    text: str
+    version: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class ToolCall(Record):
+    name: str
+    arguments: Any = Field(default_factory=dict)
+    result: Any = None
+    error: str | None = None
+    user_turn: str | None = None
+    """The user's latest message before the call. None means the case's question."""
+
+
+class Case(Record):
+    """What was asked, what was answered, and what the application saw and did on the way."""
+
+    id: str
+    timestamp: datetime | None = None
+    name: str | None = None
+    model: str | None = None
+    question: str | None = None
+    answer: str | None = None
+    """None when no answer was found; empty when the application gave an empty one."""
+    reference: str | None = None
+    history: tuple[Message, ...] = ()
+    """The turns before the question."""
+    evidence: tuple[Passage, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    """In the order in which they were made."""
+    outcome: str | None = None
+    expected: str | None = None
+    allowed: tuple[str, ...] | None = None
+    """Empty forbids every tool; None sets no allowlist."""
+    user_id: str | None = None
+    session_id: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    environment: str | None = None
+    release: str | None = None
+    prompt_version: str | None = None
+    latency_s: float | None = None
+    cost_usd: float | None = None
+    error: str | None = None
+    """Why the application failed to answer, if it did."""
+    finish_reason: str | None = None
+    """Of the model call that wrote the answer; `length` means that it was cut off."""
+    hints: dict[str, str] = Field(default_factory=dict)
+    """For each field that could not be found, where we looked and how to map it."""

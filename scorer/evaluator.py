@@ -1,0 +1,67 @@
+"""The evaluator contract: settings as fields, and one method from a case to results."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from shadowscore.scorer.case import Case, Record
+from shadowscore.scorer.judge_model import JudgeModel
+from shadowscore.scorer.result import Result, Role
+from shadowscore.scorer.settings import SettingsTable
+
+Results = Result | Mapping[str, Result]
+"""One result, or several by part. Part `clarity` of evaluator `rubric` is `rubric.clarity`."""
+
+
+class Scale(Record):
+    """The values that a score can take."""
+
+    kind: Literal["boolean", "numeric", "categorical"] = "boolean"
+    low: float | None = 0
+    high: float | None = 1
+    """The bounds are None when the evaluator does not declare them."""
+    labels: tuple[str, ...] = ()
+    """For a categorical score: the passing label, the failing label, then any others."""
+
+
+class Evaluator(SettingsTable):
+    role: ClassVar[Role]
+    revision: ClassVar[int] = 1
+    """Raise it when a change of code can change a verdict, so that a new series starts."""
+
+    def scales(self) -> Mapping[str, Scale]:
+        """The scale of each part. The only result of an evaluator is part ""."""
+        return {"": Scale()}
+
+    def identity(self) -> dict[str, Any]:
+        """Everything in this evaluator that can change a verdict, as JSON.
+
+        Settings at their default are left out, so that a release that adds one keeps the series.
+        """
+        settings = self.model_dump(mode="json", exclude_defaults=True)
+        for name in settings:
+            if isinstance(getattr(self, name), frozenset | set):
+                settings[name] = sorted(settings[name])
+        return {"kind": type(self).__name__, "revision": self.revision, **settings}
+
+
+class Check(Evaluator):
+    """A deterministic evaluator. Its fields are its settings."""
+
+    role: ClassVar[Role] = "check"
+
+    @abstractmethod
+    def evaluate(self, case: Case) -> Results: ...
+
+
+class Judge(Evaluator):
+    """An evaluator that asks a model. Its identity includes `prompt_version` and `rubric_hash`."""
+
+    role: ClassVar[Role] = "judge"
+
+    @abstractmethod
+    def input_key(self, case: Case) -> str | None:
+        """Equal for cases that would be asked about identically. None when no call is needed."""
+
+    @abstractmethod
+    async def evaluate(self, case: Case, model: JudgeModel) -> Results: ...

@@ -1,0 +1,121 @@
+"""What an evaluator found. "Could not judge" is a status and never a number."""
+
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from shadowscore.scorer.case import Case, Record
+
+UNCERTAIN = "uncertain"
+
+Role = Literal["check", "heuristic", "judge"]
+"""Exact checks and judges decide a trace. Heuristics only flag it and feed drift."""
+
+
+class Status(StrEnum):
+    SCORED = "scored"
+    NOT_APPLICABLE = "not_applicable"
+    MISSING_INPUT = "missing_input"
+    TOO_LARGE = "too_large"
+    INVALID = "invalid"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+
+class Flag(StrEnum):
+    """Why a person should look at a trace, most urgent first."""
+
+    FAILED_CHECK = "failed_check"
+    JUDGE_AGAINST_HUMAN = "judge_against_human"
+    JUDGE_AGAINST_CHECK = "judge_against_check"
+    UNSUPPORTED = "unsupported"
+    FAILED_JUDGE = "failed_judge"
+    ADDRESSES_JUDGE = "addresses_judge"
+    LOW_RUBRIC_SCORE = "low_rubric_score"
+    INVENTED_QUOTE = "invented_quote"
+    ORDER_FLIP = "order_flip"
+    UNCERTAIN = "uncertain"
+    INVALID_REPLY = "invalid_reply"
+    HEURISTIC = "heuristic"
+
+
+class Provenance(Record):
+    """How a judge's result was bought, summed over its calls (verdict, retry, probe)."""
+
+    requested_model: str
+    served_model: str | None = None
+    rubric_hash: str | None = None
+    prompt_version: str | None = None
+    seed: int | None = None
+    calls: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    latency_s: float | None = None
+    cost_usd: float | None = None
+    shared_by: int = 1
+    """How many results came from these calls: divide by it before adding up costs."""
+    reused_from: str | None = None
+    """The identical trace whose verdict this is."""
+
+
+class Result(Record):
+    """One score for one case. Build it with the class methods; a higher value is better."""
+
+    status: Status
+    value: float | None = None
+    label: str | None = None
+    passed: bool | None = None
+    reason: str = ""
+    details: dict[str, Any] = Field(default_factory=dict)
+    """JSON that shows the finding: `claims` for judged claims, `calls` for offending positions."""
+    flags: tuple[Flag, ...] = ()
+    """Reasons for review that status, label and `passed` do not already give."""
+    flipped: bool | None = None
+    """Whether the label changed when the evidence was reordered. None when not probed."""
+
+    # Set by the panel that ran the evaluator.
+    name: str = ""
+    instrument: str = ""
+    role: Role = "check"
+    provenance: Provenance | None = None
+
+    @model_validator(mode="after")
+    def _only_decisions_carry_numbers(self) -> Self:
+        if self.decided and self.value is None:
+            raise ValueError("a scored result needs a value")
+        if not self.decided and (self.value is not None or self.passed is not None):
+            raise ValueError("an unscored or uncertain result has no value and does not pass")
+        return self
+
+    @property
+    def decided(self) -> bool:
+        return self.status is Status.SCORED and self.label != UNCERTAIN
+
+    @classmethod
+    def ok(cls, reason: str = "", **details: Any) -> Self:
+        return cls(status=Status.SCORED, value=1, passed=True, reason=reason, details=details)
+
+    @classmethod
+    def failed(cls, reason: str, **details: Any) -> Self:
+        return cls(status=Status.SCORED, value=0, passed=False, reason=reason, details=details)
+
+    @classmethod
+    def graded(
+        cls, value: float, *, passed: bool | None = None, reason: str = "", **details: Any
+    ) -> Self:
+        return cls(status=Status.SCORED, value=value, passed=passed, reason=reason, details=details)
+
+    @classmethod
+    def not_applicable(cls, reason: str) -> Self:
+        """There was nothing to check, which is not a pass."""
+        return cls(status=Status.NOT_APPLICABLE, reason=reason)
+
+    @classmethod
+    def missing(cls, case: Case, field: str) -> Self:
+        """A field of the case could not be found: a set-up problem, not a failed answer."""
+        if field == "answer" and case.outcome is not None:
+            return cls.not_applicable("the case has an outcome and no answer")
+        hint = case.hints.get(field)
+        reason = f"no {field} was found" + (f": {hint}" if hint else "")
+        return cls(status=Status.MISSING_INPUT, reason=reason)

@@ -1,0 +1,70 @@
+"""From a trace's results to its verdict and its reasons for review."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from shadowscore.scorer.result import UNCERTAIN, Flag, Result, Status
+
+_URGENCY = {flag.value: len(Flag) - position for position, flag in enumerate(Flag)}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    passed: bool | None
+    flags: tuple[str, ...]
+    """Each is `reason:score name`, most urgent first. A flag never changes `passed`."""
+
+    @property
+    def priority(self) -> int:
+        return priority_of(self.flags)
+
+    @property
+    def word(self) -> str:
+        return {True: "pass", False: "fail", None: "undecided"}[self.passed]
+
+
+def priority_of(flags: Iterable[str]) -> int:
+    """Higher is more urgent; 0 when there is no flag."""
+    return max((_URGENCY[flag.partition(":")[0]] for flag in flags), default=0)
+
+
+def verdict_of(results: Sequence[Result]) -> Verdict:
+    flags = {f"{flag}:{result.name}": None for result in results for flag in _flags(result)}
+    flags |= {f"{Flag.JUDGE_AGAINST_CHECK}:{name}": None for name in _contradicted(results)}
+    return Verdict(_passed(results), tuple(sorted(flags, key=lambda flag: -priority_of([flag]))))
+
+
+def _passed(results: Sequence[Result]) -> bool | None:
+    deciding = [
+        result
+        for result in results
+        if result.role != "heuristic" and result.status is not Status.NOT_APPLICABLE
+    ]
+    if any(result.passed is False for result in deciding):
+        return False
+    return True if deciding and all(result.decided for result in deciding) else None
+
+
+def _flags(result: Result) -> Iterator[Flag]:
+    yield from result.flags
+    if result.passed is False:
+        if result.role != "judge":
+            yield Flag.FAILED_CHECK if result.role == "check" else Flag.HEURISTIC
+        elif result.label == "unsupported":
+            yield Flag.UNSUPPORTED
+        else:
+            yield Flag.LOW_RUBRIC_SCORE if result.value else Flag.FAILED_JUDGE
+    if result.label == UNCERTAIN:
+        yield Flag.UNCERTAIN
+    if result.status is Status.INVALID:
+        yield Flag.INVALID_REPLY
+    if result.flipped:
+        yield Flag.ORDER_FLIP
+
+
+def _contradicted(results: Sequence[Result]) -> list[str]:
+    """The checks that failed a trace in which every judge found nothing wrong."""
+    judged = [result for result in results if result.role == "judge" and result.decided]
+    if not judged or any(result.passed is False for result in judged):
+        return []
+    return [result.name for result in results if result.role != "judge" and result.passed is False]

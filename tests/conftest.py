@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.servers import Postgres, Redis
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# SDK defaults point at cloud hosts, and a developer's own keys must never reach a test.
+_SERVICES = ("LANGFUSE_", "PHOENIX_", "OPENAI_", "AZURE_OPENAI_", "OTEL_", "SHADOWSCORE_")
+for _name in list(os.environ):
+    if _name.startswith(_SERVICES) and not _name.startswith("SHADOWSCORE_TEST_"):
+        del os.environ[_name]
+os.environ["LANGFUSE_HOST"] = "http://127.0.0.1:9"
+os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9/v1"
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with Postgres() as server:
+        yield server

@@ -1,0 +1,1 @@
+"""The loops (poll, evaluate, publish, monitor) and the offline harness. Internal."""
