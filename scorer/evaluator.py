@@ -24,6 +24,9 @@ class Scale(Record):
     """For a categorical score: the passing label, the failing label, then any others."""
 
 
+UNBOUNDED = Scale(kind="numeric", low=None, high=None)
+
+
 class Evaluator(SettingsTable):
     role: ClassVar[Role]
     revision: ClassVar[int] = 1

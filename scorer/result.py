@@ -9,8 +9,11 @@ from shadowscore.scorer.case import Case, Record
 
 UNCERTAIN = "uncertain"
 
-Role = Literal["check", "heuristic", "judge"]
-"""Exact checks and judges decide a trace. Heuristics only flag it and feed drift."""
+Role = Literal["check", "heuristic", "judge", "trace"]
+"""Exact checks and judges decide a trace. Heuristics only flag it and feed drift.
+
+`trace` marks the two results that sum a trace up, which no evaluator gives.
+"""
 
 
 class Status(StrEnum):

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 from shadowscore.scorer.result import UNCERTAIN, Flag, Result, Status
 
+PASSED = "trace.passed"
+UNFLAGGED = "trace.unflagged"
+"""Its series has no instrument, so that a changed threshold shows as a change in review load."""
+
 _URGENCY = {flag.value: len(Flag) - position for position, flag in enumerate(Flag)}
 
 
@@ -34,12 +38,34 @@ def verdict_of(results: Sequence[Result]) -> Verdict:
     return Verdict(_passed(results), tuple(sorted(flags, key=lambda flag: -priority_of([flag]))))
 
 
-def _passed(results: Sequence[Result]) -> bool | None:
-    deciding = [
+def summary_results(verdict: Verdict, results: Sequence[Result], panel_id: str) -> list[Result]:
+    """The verdict as two results, so that it is charted and watched like any score."""
+    if any(result.status is Status.SKIPPED for result in results):
+        # Without its judges a trace can fail but not pass, and counting it would lower the rate.
+        passed = Result(status=Status.SKIPPED)
+    elif verdict.passed is not None:
+        passed = Result.ok() if verdict.passed else Result.failed("")
+    elif _deciding(results):
+        passed = Result(status=Status.SCORED, label=UNCERTAIN)
+    else:
+        passed = Result.not_applicable("")
+    unflagged = Result.failed(", ".join(verdict.flags)) if verdict.flags else Result.ok()
+    return [
+        passed.model_copy(update={"name": PASSED, "instrument": panel_id, "role": "trace"}),
+        unflagged.model_copy(update={"name": UNFLAGGED, "role": "trace"}),
+    ]
+
+
+def _deciding(results: Sequence[Result]) -> list[Result]:
+    return [
         result
         for result in results
         if result.role != "heuristic" and result.status is not Status.NOT_APPLICABLE
     ]
+
+
+def _passed(results: Sequence[Result]) -> bool | None:
+    deciding = _deciding(results)
     if any(result.passed is False for result in deciding):
         return False
     return True if deciding and all(result.decided for result in deciding) else None

@@ -1,0 +1,247 @@
+"""The judge's daily budget, per-minute limits and pauses, shared by all workers. Days are UTC."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, select
+
+from shadowscore.ledger import state
+from shadowscore.ledger.schema.pipeline import spend
+from shadowscore.ledger.sql import database_now, serialise, upsert
+from shadowscore.scorer.case import Record
+from shadowscore.scorer.judge_model import Outage
+from shadowscore.scorer.times import floor_time
+
+DAY = timedelta(days=1)
+LONGEST_PAUSE = timedelta(hours=1)
+_PAUSE, _PACE, _LIMITS, _CHANCE = "judge_pause", "judge_pace", "judge_limits", "judge_chance"
+# Calls are granted this far ahead, so that a fast rate does not need a transaction for each.
+_LOOK_AHEAD_S = 0.25
+
+
+class Limits(Record):
+    daily_usd: float | None = None
+    daily_calls: int | None = None
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+
+
+class Pause(Record):
+    """It stays stored after `until`, when calls are tried again, until one is answered."""
+
+    outage: Outage
+    reason: str
+    since: datetime
+    until: datetime
+
+    def in_force(self, now: datetime) -> bool:
+        # One from the far future was written before the clock was set back.
+        return now < self.until <= now + LONGEST_PAUSE
+
+
+@dataclass(slots=True)
+class Spend:
+    day: datetime
+    calls: int = 0
+    unpriced_calls: int = 0
+    """Their cost is unknown, and is not in `usd`."""
+    usd: float = 0
+    reserved_usd: float = 0
+    """The most that calls under way can cost. A killed worker's share stays until midnight."""
+    traces: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ceiling:
+    """The most that one call can use."""
+
+    tokens: int
+    usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    day: datetime
+    ceiling: Ceiling
+    delay_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    outage: Outage | None
+    """None when only a per-minute limit is in the way."""
+    reason: str
+    wait_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    grant: Grant
+    answered: bool
+    billed: bool
+    usd: float | None = None
+    tokens: int | None = None
+
+
+def reserve(db: Connection, limits: Limits, wanted: Sequence[Ceiling]) -> list[Grant | Refusal]:
+    """Charge each call's worst case before it is made, so that the budget cannot be passed."""
+    serialise(db, "budget")
+    now = database_now(db)
+    paused = pause(db)
+    if paused and paused.in_force(now):
+        wait_s = (paused.until - now).total_seconds()
+        return [Refusal(paused.outage, paused.reason, wait_s)] * len(wanted)
+    used = spent_on(db, floor_time(now, DAY))
+    added = Spend(used.day)
+    pace = _Pace(db, limits, now)
+    answers: list[Grant | Refusal] = []
+    for ceiling in wanted:
+        usd = ceiling.usd or 0
+        if reason := _exceeded(limits, used, usd):
+            answers.append(Refusal("budget", reason, (used.day + DAY - now).total_seconds()))
+        elif (delay_s := pace.delay_s) > _LOOK_AHEAD_S:
+            answers.append(Refusal(None, "per-minute limit", delay_s - _LOOK_AHEAD_S / 2))
+        else:
+            answers.append(Grant(used.day, ceiling, delay_s))
+            pace.take(ceiling.tokens)
+            for total in (used, added):
+                total.calls += 1
+                total.reserved_usd += usd
+    if added.calls:
+        _add(db, added)
+        pace.save()
+    return answers
+
+
+def _exceeded(limits: Limits, used: Spend, usd: float) -> str | None:
+    if limits.daily_calls is not None and used.calls >= limits.daily_calls:
+        return f"over budget: today's {limits.daily_calls} judge calls (daily_calls) are used"
+    if limits.daily_usd is not None and used.usd + used.reserved_usd + usd > limits.daily_usd:
+        return (
+            f"over budget: ${used.usd + used.reserved_usd:.4f} of today's ${limits.daily_usd:g} "
+            f"(daily_budget_usd) is used, and the next call may cost ${usd:.4f}"
+        )
+    return None
+
+
+def settle(db: Connection, limits: Limits, settlements: Sequence[Settlement]) -> None:
+    """Replace reservations by what the calls cost. A cost that is unknown stays at its ceiling."""
+    serialise(db, "budget")
+    now = database_now(db)
+    pace = _Pace(db, limits, now)
+    days: dict[datetime, Spend] = {}
+    for one in settlements:
+        change, ceiling = days.setdefault(one.grant.day, Spend(one.grant.day)), one.grant.ceiling
+        change.reserved_usd -= ceiling.usd or 0
+        usd = ceiling.usd if one.usd is None else one.usd
+        if not one.billed:
+            change.calls -= 1
+        elif usd is None:
+            change.unpriced_calls += 1
+        else:
+            change.usd += usd
+        if one.tokens is not None:
+            pace.give_back(ceiling.tokens - one.tokens)
+    for day in sorted(days):
+        _add(db, days[day])
+    pace.save()
+    paused = pause(db)
+    if paused and not paused.in_force(now) and any(one.answered for one in settlements):
+        state.put(db, _PAUSE, None)
+
+
+class _Pace:
+    """Spaces calls evenly, since a count per minute would allow two minutes' worth in a moment."""
+
+    def __init__(self, db: Connection, limits: Limits, now: datetime) -> None:
+        self._db, self._now = db, now.timestamp()
+        self._per_request_s = 60 / limits.requests_per_minute if limits.requests_per_minute else 0
+        self._per_token_s = 60 / limits.tokens_per_minute if limits.tokens_per_minute else 0
+        self._limited = bool(self._per_request_s or self._per_token_s)
+        stored = (state.get(db, _PACE) if self._limited else None) or [0, 0]
+        latest = self._now + LONGEST_PAUSE.total_seconds()
+        self._next_request, self._next_token = (at if at < latest else 0 for at in stored)
+
+    @property
+    def delay_s(self) -> float:
+        return float(max(self._next_request, self._next_token, self._now) - self._now)
+
+    def take(self, tokens: int) -> None:
+        start = self._now + self.delay_s
+        self._next_request = start + self._per_request_s
+        self._next_token = start + tokens * self._per_token_s
+
+    def give_back(self, tokens: int) -> None:
+        self._next_token -= tokens * self._per_token_s
+
+    def save(self) -> None:
+        if self._limited:
+            state.put(self._db, _PACE, [self._next_request, self._next_token])
+
+
+def _add(db: Connection, change: Spend) -> None:
+    statement = upsert(db, spend)
+    amounts = [name for name in spend.c.keys() if name != "day"]  # noqa: SIM118
+    sums = {name: spend.c[name] + statement.excluded[name] for name in amounts}
+    row = {"day": change.day, **{name: getattr(change, name) for name in amounts}}
+    db.execute(statement.on_conflict_do_update(index_elements=["day"], set_=sums), row)
+
+
+def count_judged(db: Connection, now: datetime, traces: int) -> None:
+    if traces:
+        _add(db, Spend(floor_time(now, DAY), traces=traces))
+
+
+def spent_on(db: Connection, day: datetime) -> Spend:
+    row = db.execute(select(spend).where(spend.c.day == day)).first()
+    return Spend(*row) if row else Spend(day)
+
+
+def pause(db: Connection) -> Pause | None:
+    stored = state.get(db, _PAUSE)
+    return None if stored is None else Pause.model_validate(stored)
+
+
+def start_pause(db: Connection, outage: Outage, reason: str, wait: timedelta) -> None:
+    """Stop every worker's calls for a while. A pause in force is only ever made longer."""
+    serialise(db, "budget")
+    now, earlier = database_now(db), pause(db)
+    until = now + min(wait, LONGEST_PAUSE)
+    if earlier and earlier.in_force(now) and earlier.until >= until:
+        return
+    since = earlier.since if earlier else now
+    new = Pause(outage=outage, reason=reason, since=since, until=until)
+    state.put(db, _PAUSE, new.model_dump(mode="json"))
+
+
+def lift_pause(db: Connection) -> None:
+    """Allow a try now, unless the provider itself asked us to wait."""
+    serialise(db, "budget")
+    earlier = pause(db)
+    if earlier and earlier.outage != "throttled":
+        lifted = earlier.model_copy(update={"until": database_now(db)})
+        state.put(db, _PAUSE, lifted.model_dump(mode="json"))
+
+
+def note_limits(db: Connection, limits: Limits | None) -> None:
+    """For the monitor and the dashboard. None means that no judge is set."""
+    state.put(db, _LIMITS, limits and limits.model_dump())
+    if limits is None:
+        state.put(db, _PAUSE, None)
+        state.put(db, _CHANCE, None)
+
+
+def current_limits(db: Connection) -> Limits | None:
+    stored = state.get(db, _LIMITS)
+    return None if stored is None else Limits.model_validate(stored)
+
+
+def note_judging_chance(db: Connection, chance: float) -> None:
+    state.put(db, _CHANCE, chance)
+
+
+def judging_chance(db: Connection) -> float:
+    """The share of sampled traces that the budget lets through to the judges at present."""
+    stored: float | None = state.get(db, _CHANCE)
+    return 1 if stored is None else stored

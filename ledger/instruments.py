@@ -1,0 +1,114 @@
+"""Which instruments have been used, the series that they feed, and the models that answered."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from shadowscore.ledger import events, state
+from shadowscore.ledger.schema.pipeline import instruments, series, served_models
+from shadowscore.ledger.sql import database_now, serialise, upsert
+from shadowscore.scorer.evaluator import UNBOUNDED, Scale
+from shadowscore.scorer.panel import Panel
+from shadowscore.scorer.result import Result
+from shadowscore.scorer.verdict import PASSED, UNFLAGGED
+
+_IN_USE = "instruments"
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """One score under one instrument. Two instruments never share a series."""
+
+    name: str
+    instrument: str
+    role: str
+    """check, heuristic or judge; `trace` for trace.passed and trace.unflagged."""
+    scale: Scale
+    current: bool
+    """Whether the instrument is among the configured ones."""
+
+
+def register(db: Connection, panel: Panel) -> None:
+    """Make this panel the current one, and mark every change from the last."""
+    serialise(db, _IN_USE)
+    before: dict[str, str] = state.get(db, _IN_USE) or {}
+    after = {instrument.name: instrument.id for instrument in panel.instruments}
+    now = database_now(db)
+    for instrument in panel.instruments:
+        name, role = instrument.name, instrument.evaluator.role
+        row = {"id": instrument.id, "name": name, "role": role, "spec": instrument.spec}
+        db.execute(upsert(db, instruments).on_conflict_do_nothing(), row | {"first_used_at": now})
+        for score, scale in instrument.scales.items():
+            _add_series(db, score, instrument.id, role, scale)
+        if before and before.get(name) != instrument.id:
+            change = _difference(spec_of(db, before.get(name)), instrument.spec)
+            events.record(
+                db, "instrument", f"{name}: {change}", name=name, instrument=instrument.id
+            )
+    for name in sorted(before.keys() - after.keys() - {PASSED}):
+        events.record(db, "instrument", f"{name}: removed", name=name)
+    _add_series(db, PASSED, panel.id, "trace", Scale())
+    _add_series(db, UNFLAGGED, "", "trace", Scale())
+    state.put(db, _IN_USE, after | {PASSED: panel.id})
+
+
+def spec_of(db: Connection, instrument: str | None) -> dict[str, Any] | None:
+    return db.scalar(select(instruments.c.spec).where(instruments.c.id == instrument))
+
+
+def _difference(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> str:
+    if old is None:
+        return "added"
+    changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+    return "; ".join(
+        f"{key} {old.get(key, 'default')} → {new.get(key, 'default')}" for key in changed
+    )
+
+
+def _add_series(db: Connection, name: str, instrument: str, role: str, scale: Scale) -> None:
+    row = {"name": name, "instrument": instrument, "role": role, "scale": scale.model_dump()}
+    db.execute(upsert(db, series).on_conflict_do_nothing(), row)
+
+
+def all_series(db: Connection) -> list[Series]:
+    in_use = {"", *(state.get(db, _IN_USE) or {}).values()}
+    return [
+        Series(name, instrument, role, Scale.model_validate(scale), instrument in in_use)
+        for name, instrument, role, scale in db.execute(select(series).order_by(series.c.name))
+    ]
+
+
+def note_undeclared_scores(db: Connection, results: Iterable[Result]) -> None:
+    """A user's evaluator may return scores that it did not announce."""
+    for name, instrument, role in sorted({(r.name, r.instrument, r.role) for r in results}):
+        _add_series(db, name, instrument, role, UNBOUNDED)
+
+
+def note_served_models(db: Connection, results: Iterable[Result]) -> None:
+    """Record an event when a model that has not answered for an instrument before does so."""
+    answered = {
+        (result.instrument, result.provenance.served_model): result.name.partition(".")[0]
+        for result in results
+        if result.provenance and result.provenance.served_model and result.provenance.calls
+    }
+    if not answered or answered.keys() <= _served(db, [key[0] for key in answered]):
+        return
+    serialise(db, "served_models")
+    for (instrument, model), name in sorted(answered.items()):
+        earlier = sorted(known for _, known in _served(db, [instrument]))
+        if model in earlier:
+            continue
+        row = {"instrument": instrument, "model": model, "first_seen_at": database_now(db)}
+        db.execute(insert(served_models), row)
+        if earlier:
+            text = f"{name} is now answered by {model}, not {', '.join(earlier)}"
+            events.record(db, "served_model", text, name=name, instrument=instrument)
+
+
+def _served(db: Connection, ids: Collection[str]) -> set[tuple[str, str]]:
+    query = select(served_models.c.instrument, served_models.c.model)
+    return {
+        (row[0], row[1]) for row in db.execute(query.where(served_models.c.instrument.in_(ids)))
+    }

@@ -1,0 +1,1 @@
+"""Alembic migrations. The revision is the version of the ledger format."""

@@ -1,0 +1,1 @@
+"""The tables, in one module per concern. Any change here needs a migration."""

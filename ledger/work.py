@@ -1,0 +1,131 @@
+"""Handing traces to workers. The queue carries only ids, so what it loses is offered again."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
+
+from shadowscore.ledger import budget, leases
+from shadowscore.ledger.schema.pipeline import cases, traces
+from shadowscore.ledger.schema.pipeline import leases as lease_rows
+from shadowscore.ledger.sql import database_now
+from shadowscore.ledger.traces import Hold, State, TraceRecord
+
+LONGEST_WAIT = timedelta(minutes=15)
+MOST_FAILURES = 3
+_HAS_WORK = traces.c.due_at.is_not(None)
+
+
+def _unleased(now: datetime) -> ColumnElement[bool]:
+    in_force = lease_rows.c.until.between(now, now + 2 * leases.LIFETIME)
+    return traces.c.lease.is_(None) | traces.c.lease.not_in(
+        select(lease_rows.c.name).where(in_force)
+    )
+
+
+def offer(db: Connection, source: str, limit: int, again_after: timedelta) -> list[str]:
+    """Ids of traces that are due. Those that no worker claims are due again after a while."""
+    now = database_now(db)
+    query = select(traces.c.key, traces.c.trace_id).where(_HAS_WORK, _unleased(now))
+    query = query.where(traces.c.source == source)
+    pause = budget.pause(db)
+    if pause and pause.in_force(now):
+        query = query.where(func.coalesce(traces.c.hold, "").not_in([Hold.JUDGE, Hold.BUDGET]))
+    query = query.order_by(traces.c.due_at).limit(limit).with_for_update(skip_locked=True)
+    rows = db.execute(query.where(traces.c.due_at <= now)).all()
+    # A due time from the far future was written before the clock was set back.
+    rows = rows or db.execute(query.where(traces.c.due_at > now + 2 * LONGEST_WAIT)).all()
+    if rows:
+        offered = traces.c.key.in_([row.key for row in rows])
+        db.execute(update(traces).where(offered).values(due_at=now + again_after))
+    return [row.trace_id for row in rows]
+
+
+def claim(
+    db: Connection, source: str, trace_ids: Sequence[str], lease: str, owner: str
+) -> list[TraceRecord]:
+    """Take those of the traces that have work left and that no living worker holds."""
+    leases.acquire(db, lease, owner)
+    now = database_now(db)
+    free = select(traces.c.key).where(traces.c.source == source, traces.c.trace_id.in_(trace_ids))
+    free = free.where(_HAS_WORK, _unleased(now)).with_for_update(skip_locked=True)
+    abandoned = traces.c.suspect | traces.c.lease.is_not(None)
+    taken = update(traces).where(traces.c.key.in_(db.scalars(free).all()))
+    rows = db.execute(taken.values(lease=lease, suspect=abandoned, hold=None).returning(traces))
+    return sorted(map(TraceRecord.of, rows), key=lambda record: record.key)
+
+
+def let_go(db: Connection, keys: Collection[int], lease: str, owner: str) -> None:
+    """End a job. What it still holds, as after a request to stop, is due at once."""
+    ours = traces.c.key.in_(keys) & (traces.c.lease == lease)
+    db.execute(update(traces).where(ours).values(lease=None, due_at=database_now(db)))
+    leases.release(db, lease, owner)
+
+
+@dataclass(frozen=True, slots=True)
+class Postponement:
+    """Work that is put off (`wait`), or that ends without a score (`end`)."""
+
+    trace: TraceRecord
+    note: str
+    hold: Hold | None = None
+    wait: timedelta = timedelta()
+    end: State | None = None
+
+
+def postpone(db: Connection, postponed: Sequence[Postponement]) -> None:
+    if not postponed:
+        return
+    now = database_now(db)
+    ours = (traces.c.key == bindparam("trace_key")) & (traces.c.lease == bindparam("held_as"))
+    rows = [
+        {
+            "trace_key": one.trace.key,
+            "held_as": one.trace.lease,
+            "note": one.note,
+            "hold": one.hold,
+            "failures": one.trace.failures,
+            "due_at": None if one.end else now + min(one.wait, LONGEST_WAIT),
+            # A trace that cannot be rescored keeps its earlier scores.
+            "state": one.end if one.end and not one.trace.finished_at else one.trace.state,
+        }
+        for one in sorted(postponed, key=lambda one: one.trace.key)
+    ]
+    db.execute(update(traces).where(ours).values(lease=None), rows)
+
+
+def count_failure(db: Connection, key: int) -> None:
+    """Before a step that may kill the process; committing the step clears the count."""
+    db.execute(update(traces).where(traces.c.key == key).values(failures=traces.c.failures + 1))
+
+
+def holds(db: Connection, source: str) -> dict[Hold | None, tuple[int, str | None]]:
+    """How many traces have work left, by what they wait for, with one note of each kind."""
+    query = select(traces.c.hold, func.count(), func.max(traces.c.note)).group_by(traces.c.hold)
+    rows = db.execute(query.where(_HAS_WORK, traces.c.source == source))
+    return {hold and Hold(hold): (count, note) for hold, count, note in rows}
+
+
+def wake(db: Connection, source: str) -> None:
+    """Try all waiting work now: after a restart, a key or a budget may have been mended."""
+    budget.lift_pause(db)
+    waiting = _HAS_WORK & (traces.c.source == source) & traces.c.lease.is_(None)
+    db.execute(update(traces).where(waiting).values(due_at=database_now(db), hold=None))
+
+
+def retry_parked(db: Connection, trace_ids: Collection[str] = ()) -> int:
+    """Give failed traces, or the named failed or incomplete ones, a fresh start."""
+    now = database_now(db)
+    named = traces.c.trace_id.in_(trace_ids) & traces.c.state.in_([State.FAILED, State.INCOMPLETE])
+    chosen = update(traces).where(named if trace_ids else traces.c.state == State.FAILED)
+    fresh = {"state": State.WAITING, "failures": 0, "hold": None, "note": None}
+    return db.execute(chosen.values(due_at=now, found_at=now, **fresh)).rowcount
+
+
+def reopen_for_rescoring(db: Connection, source: str, since: datetime, until: datetime) -> int:
+    """Make scored traces with a stored case due again. Only missing instruments will run."""
+    stored = select(cases.c.trace_key).where(cases.c.trace_key == traces.c.key).exists()
+    chosen = update(traces).where(traces.c.source == source, traces.c.state == State.SCORED, stored)
+    chosen = chosen.where(traces.c.timestamp >= since, traces.c.timestamp < until)
+    return db.execute(chosen.values(due_at=database_now(db))).rowcount
