@@ -1,0 +1,1 @@
+"""Where alerts go: chat, pagers, email and signed webhooks."""

@@ -1,0 +1,1 @@
+"""Human review: what labels mean, and how the audit is drawn."""
