@@ -1,0 +1,36 @@
+"""What is published about an evaluation. The outbox stores these, so add only optional fields."""
+
+from datetime import datetime
+
+from shadowscore.scorer.case import Case, Record
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.judge_model import JudgeCall
+from shadowscore.scorer.result import Result
+
+
+class ScoreSheet(Record):
+    """Results to be written onto the trace that they describe. All have the status `scored`."""
+
+    trace_id: str
+    root_span_id: str | None = None
+    timestamp: datetime
+    """The trace's own time. It never changes, or a retry would leave a second score."""
+    environment: str | None = None
+    results: tuple[Result, ...]
+    scales: dict[str, Scale]
+    """By score name. A score without one is an unbounded number."""
+    eval_link: str | None = None
+
+
+class EvalTrace(Record):
+    """One evaluation, to be shown as a trace of its own."""
+
+    id: str
+    """32 hex digits, derived from the trace and the instruments. Span ids derive from it."""
+    case: Case
+    results: tuple[Result, ...]
+    calls: dict[str, list[JudgeCall]]
+    started_at: datetime
+    finished_at: datetime
+    source_link: str | None = None
+    eval_run_id: str | None = None
