@@ -203,16 +203,20 @@ def pause(db: Connection) -> Pause | None:
     return None if stored is None else Pause.model_validate(stored)
 
 
-def start_pause(db: Connection, outage: Outage, reason: str, wait: timedelta) -> None:
-    """Stop every worker's calls for a while. A pause in force is only ever made longer."""
+def start_pause(db: Connection, outage: Outage, reason: str, wait: timedelta) -> bool:
+    """Stop every worker's calls for a while, and say whether the cause is a new one.
+
+    A pause in force is only ever made longer.
+    """
     serialise(db, "budget")
     now, earlier = database_now(db), pause(db)
     until = now + min(wait, LONGEST_PAUSE)
     if earlier and earlier.in_force(now) and earlier.until >= until:
-        return
+        return False
     since = earlier.since if earlier else now
     new = Pause(outage=outage, reason=reason, since=since, until=until)
     state.put(db, _PAUSE, new.model_dump(mode="json"))
+    return earlier is None or earlier.outage != outage
 
 
 def lift_pause(db: Connection) -> None:

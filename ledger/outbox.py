@@ -136,10 +136,14 @@ def retry_failed(db: Connection) -> int:
     return db.execute(update(outbox).where(outbox.c.state == "failed").values(**again)).rowcount
 
 
-def unpublished(db: Connection) -> dict[str, dict[State, int]]:
+def unpublished(
+    db: Connection, created_until: datetime | None = None
+) -> dict[str, dict[State, int]]:
     """Counts by destination and state."""
     columns = (outbox.c.destination, outbox.c.state)
     query = select(*columns, func.count()).where(outbox.c.state.in_(UNPUBLISHED))
+    if created_until is not None:
+        query = query.where(outbox.c.created_at <= created_until)
     counts: dict[str, dict[State, int]] = {}
     for destination, stage, number in db.execute(query.group_by(*columns)):
         counts.setdefault(destination, {})[stage] = number

@@ -37,10 +37,10 @@ def register_policy(db: Connection, sampling: Sampling) -> None:
     state.put(db, _POLICY, sampling.id)
 
 
-def policy(db: Connection, policy_id: str) -> Sampling:
-    return Sampling.model_validate(
-        db.scalar(select(policies.c.sampling).where(policies.c.id == policy_id))
-    )
+def policy(db: Connection, policy_id: str | None = None) -> Sampling:
+    """The one with that id, or else the latest."""
+    chosen = policies.c.id == (policy_id or state.get(db, _POLICY))
+    return Sampling.model_validate(db.scalar(select(policies.c.sampling).where(chosen)) or {})
 
 
 def replace(db: Connection, listed: Sequence[Slice]) -> None:

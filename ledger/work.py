@@ -100,10 +100,21 @@ def count_failure(db: Connection, key: int) -> None:
     db.execute(update(traces).where(traces.c.key == key).values(failures=traces.c.failures + 1))
 
 
-def holds(db: Connection, source: str) -> dict[Hold | None, tuple[int, str | None]]:
+def newest_key(db: Connection) -> int:
+    return db.scalar(select(func.max(traces.c.key))) or 0
+
+
+def holds(
+    db: Connection, source: str | None = None, up_to_key: int | None = None
+) -> dict[Hold | None, tuple[int, str | None]]:
     """How many traces have work left, by what they wait for, with one note of each kind."""
     query = select(traces.c.hold, func.count(), func.max(traces.c.note)).group_by(traces.c.hold)
-    rows = db.execute(query.where(_HAS_WORK, traces.c.source == source))
+    if source is not None:
+        query = query.where(traces.c.source == source)
+    if up_to_key is not None:
+        # The added zero keeps the planner on the small index of traces with work left.
+        query = query.where(traces.c.key + 0 <= up_to_key)
+    rows = db.execute(query.where(_HAS_WORK))
     return {hold and Hold(hold): (count, note) for hold, count, note in rows}
 
 

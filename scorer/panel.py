@@ -1,7 +1,7 @@
 """The one engine that runs evaluators, for production traffic and offline sets alike."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -79,6 +79,8 @@ class Panel:
         reading = {"fields": dict(fields)} if fields else {}
         hidden = self.redaction.model_dump(mode="json", exclude_defaults=True)
         judging = {**(judge or {}), **({"redaction": hidden} if hidden else {})}
+        self.reading = digest(reading, hidden, length=12)
+        """Identifies how a stored case was read and redacted."""
         for name, evaluator in evaluators.items():
             if isinstance(evaluator, Judge):
                 spec = {**reading, **judging, **evaluator.identity()}
@@ -94,12 +96,13 @@ class Panel:
     def id(self) -> str:
         return digest(sorted(instrument.id for instrument in self.instruments), length=12)
 
-    def check(self, case: Case) -> tuple[Case, list[Result]]:
-        """Run the checks, and give the case as it may be stored and judged.
+    def check(self, case: Case, skip: Container[str] = ()) -> tuple[Case, list[Result]]:
+        """Run the checks not in `skip`, and give the case as it may be stored and judged.
 
         Checks see the text before redaction, or a leaked secret could never be found.
         """
-        results = [result for check in self.checks for result in _run_check(check, case)]
+        wanted = (check for check in self.checks if check.id not in skip)
+        results = [result for check in wanted for result in _run_check(check, case)]
         return self.redaction.case(case), [self.redaction.result(result) for result in results]
 
     async def evaluate(self, case: Case, model: JudgeModel | None) -> Findings:

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from shadowscore.ledger.database import Ledger
 from tests.servers import Postgres, Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,3 +28,22 @@ def redis_server():
 def postgres_server():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def ledger_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/ledger.db"
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def ledger(ledger_url):
+    with Ledger(ledger_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sqlite_ledger(tmp_path):
+    with Ledger(f"sqlite:///{tmp_path}/ledger.db") as opened:
+        yield opened

@@ -1,0 +1,75 @@
+"""`why`: what became of one trace."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+from shadowscore.scorer.errors import ShadowscoreError
+
+if TYPE_CHECKING:
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.scorer.sampling import TraceHead
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(why)
+
+
+def why(
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID")],
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what became of one trace, and the reason."""
+    import asyncio
+
+    from shadowscore.cli.results import result_keys, show_results
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger.why import explain
+
+    wiring, trace_id = Wiring.load(config), trace_id.strip()
+    with wiring.ledger.reading() as db:
+        answer = explain(db, trace_id)
+        if answer.record is None and (head := asyncio.run(_look_up(wiring, trace_id))):
+            answer = explain(db, trace_id, head, wiring.source_name)
+    record = answer.record
+    if as_json:
+        output.emit(
+            {
+                "trace_id": trace_id,
+                "fate": answer.fate,
+                "reason": answer.reason,
+                "notes": answer.notes,
+                "link": record and record.link,
+                "eval_link": record and record.eval_link,
+                "passed": record and record.passed,
+                "flags": record.flags if record else [],
+                "scores": {result.name: result_keys(result) for result in answer.results},
+            }
+        )
+        return
+    for line in (answer.reason, *answer.notes):
+        output.say(line)
+    if answer.results:
+        output.say()
+        show_results(answer.results)
+
+
+async def _look_up(wiring: "Wiring", trace_id: str) -> "TraceHead | None":
+    """Only the source knows the time, name and tags of a trace that was not sampled."""
+    from shadowscore.integrations.file_source import FileSource
+    from shadowscore.integrations.reader.cases import head_of
+
+    try:
+        async with wiring.connected():
+            path = wiring.settings.source.path
+            source = FileSource(path, lambda head: head.id == trace_id) if path else wiring.source
+            await source.connect()
+            found = (await source.fetch([trace_id], since=None)).get(trace_id)
+    except ShadowscoreError as error:
+        output.note(f"The source could not be asked, so this rests on the id alone. {error}")
+        return None
+    if found is None:
+        output.note("The source has no trace with this id.")
+    return found and head_of(found)

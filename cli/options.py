@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shadowscore.scorer.errors import InputError
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Settings file. Default: ./shadowscore.toml"),
+]
+Json = Annotated[bool, typer.Option("--json", help="Write one JSON object per line.")]
+
+_TIME_HELP = "An ISO 8601 time (UTC unless it says otherwise), or an age such as 24h."
+Since = Annotated[str | None, typer.Option(metavar="TIME", help=f"From then. {_TIME_HELP}")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to then, not including it.")]
+
+
+def time_range(since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
+    start, end = _moment("--since", since), _moment("--until", until)
+    if start and end and start >= end:
+        raise InputError("--since must be earlier than --until.")
+    return start, end
+
+
+def _moment(flag: str, text: str | None) -> datetime | None:
+    from shadowscore.scorer.settings import parse_duration
+    from shadowscore.scorer.times import as_utc, utc_now
+
+    if text is None:
+        return None
+    try:
+        return utc_now() - parse_duration(text)
+    except ValueError:
+        pass
+    try:
+        return as_utc(datetime.fromisoformat(text.strip()))
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{flag} {text!r} is not a time. Write it like 2026-01-05, 2026-01-05T10:00Z or 24h."
+        ) from None

@@ -1,0 +1,126 @@
+"""One process's judge slots, shared by all of its jobs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from shadowscore.ledger import results
+from shadowscore.ledger.commit import Step
+from shadowscore.ledger.database import Ledger
+from shadowscore.scorer.evaluator import Judge
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.panel import Findings, Instrument, run_judge
+from shadowscore.scorer.result import Result, Status
+from shadowscore.workers.metering import MeteredModel
+from shadowscore.workers.recording import Progress, Recorder
+
+Bought = tuple[str, list[Result]]
+"""The trace for which a verdict was bought, and its results."""
+
+_REMEMBERED = 1000
+_REUSABLE = (Status.SCORED, Status.NOT_APPLICABLE)
+
+
+class Judging:
+    def __init__(
+        self,
+        ledger: Ledger,
+        model: MeteredModel,
+        slots: int,
+        recorder: Recorder,
+        commit: Callable[[Step], Awaitable[bool]],
+    ) -> None:
+        self._ledger, self._model, self._recorder, self._commit = ledger, model, recorder, commit
+        self._slots = asyncio.Semaphore(slots)
+        # Identical cases that are under way, or were a moment ago, which the ledger cannot know.
+        self._recent: dict[str, asyncio.Future[Bought | None]] = {}
+        self.queued = 0
+        """Verdicts that wait for a slot."""
+        self.stopping = False
+
+    async def run(
+        self, wanted: Sequence[tuple[Progress, Instrument[Judge]]]
+    ) -> list[BaseException | None]:
+        """Get and commit each verdict. Says for each what went wrong, if anything."""
+        keys = [_input_key(trace, judge) for trace, judge in wanted]
+        self.queued += len(wanted)
+        try:
+            bought = await self._ledger.read(results.bought_before, [key for key in keys if key])
+        finally:
+            self.queued -= len(wanted)
+        tasks = (
+            self._judge(trace, judge, key, bought.get(key or ""))
+            for (trace, judge), key in zip(wanted, keys, strict=True)
+        )
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _judge(
+        self, trace: Progress, judge: Instrument[Judge], key: str | None, bought: Bought | None
+    ) -> None:
+        while bought is None and key in self._recent:
+            assert key is not None
+            bought = await asyncio.shield(self._recent[key])
+        if bought is not None:
+            await self._commit(self._recorder.judged(trace, judge, _reused(bought), None))
+            return
+        shared: asyncio.Future[Bought | None] = asyncio.get_running_loop().create_future()
+        if key is not None:
+            self._recent[key] = shared
+        try:
+            bought = await self._buy(trace, judge, key)
+        finally:
+            shared.set_result(bought)
+            if bought is None and key is not None:
+                self._recent.pop(key, None)
+            self._forget_old()
+
+    async def _buy(
+        self, trace: Progress, judge: Instrument[Judge], key: str | None
+    ) -> Bought | None:
+        assert trace.case is not None
+        self.queued += 1
+        try:
+            await self._slots.acquire()
+        finally:
+            self.queued -= 1
+        # The slot is held until the commit, so a kill repeats no more calls than there are slots.
+        try:
+            if self.stopping:
+                return None
+            found = await run_judge(judge, trace.case, self._model)
+            reusable = all(result.status in _REUSABLE for result in found.results)
+            await self._commit(
+                self._recorder.judged(trace, judge, found, key if reusable else None)
+            )
+        finally:
+            self._slots.release()
+        return (trace.record.trace_id, found.results) if reusable else None
+
+    def _forget_old(self) -> None:
+        if len(self._recent) > 2 * _REMEMBERED + self.queued:
+            finished = [key for key, shared in self._recent.items() if shared.done()]
+            for key in finished[:-_REMEMBERED]:
+                del self._recent[key]
+
+
+def _input_key(trace: Progress, judge: Instrument[Judge]) -> str | None:
+    assert trace.case is not None
+    key = judge.evaluator.input_key(trace.case)
+    return key and digest(judge.id, key)
+
+
+def _reused(bought: Bought) -> Findings:
+    """The same verdict at no cost. Its probe is not counted a second time in the flip rate."""
+    trace_id, earlier = bought
+    free = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "latency_s": 0, "cost_usd": 0}
+    return Findings(
+        [
+            result.model_copy(
+                update={
+                    "flipped": None,
+                    "provenance": result.provenance
+                    and result.provenance.model_copy(update={**free, "reused_from": trace_id}),
+                }
+            )
+            for result in earlier
+        ]
+    )

@@ -1,0 +1,135 @@
+"""Turning what evaluators found into steps to commit, with what is to be published."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from shadowscore.ledger import outbox
+from shadowscore.ledger.commit import Judgement, Step
+from shadowscore.ledger.results import calls_json
+from shadowscore.ledger.traces import TraceRecord
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.evaluator import Judge
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.judge_model import JudgeCall
+from shadowscore.scorer.panel import Findings, Instrument, Panel
+from shadowscore.scorer.publications import EvalTrace, ScoreSheet
+from shadowscore.scorer.result import Result, Status
+from shadowscore.scorer.times import Clock
+from shadowscore.scorer.verdict import Verdict, summary_results, verdict_of
+
+
+@dataclass(frozen=True, slots=True)
+class Outlets:
+    """Where results go besides the ledger."""
+
+    scores: bool = False
+    eval_link: Callable[[str], str] | None = None
+    """Gives an eval trace's page. Set when eval spans are sent."""
+    only_flagged_spans: bool = False
+
+
+@dataclass(slots=True)
+class Progress:
+    """A claimed trace and all that is known of it so far."""
+
+    record: TraceRecord
+    started_at: datetime
+    case: Case | None = None
+    stored: list[Result] = field(default_factory=list)
+    """Under every instrument, earlier ones included."""
+    calls: dict[str, list[JudgeCall]] = field(default_factory=dict)
+    """By instrument."""
+    fresh_case: bool = False
+
+    def has(self, instrument: str) -> bool:
+        return any(result.instrument == instrument for result in self.stored)
+
+
+class Recorder:
+    def __init__(self, panel: Panel, outlets: Outlets, clock: Clock) -> None:
+        self._panel, self._outlets, self._clock = panel, outlets, clock
+        self._ids = {instrument.id for instrument in panel.instruments}
+        self._scales = {
+            name: scale for one in panel.instruments for name, scale in one.scales.items()
+        }
+
+    def judged(
+        self, trace: Progress, judge: Instrument[Judge], found: Findings, input_key: str | None
+    ) -> Step:
+        calls = trace.calls[judge.id] = found.calls.get(judge.name, [])
+        step = self.step(trace, found.results)
+        if calls:
+            # Prompts are kept only until the eval span that shows them has been written.
+            with_messages = bool(self._outlets.eval_link) and not step.last
+            stored_calls = calls_json(calls, with_messages=with_messages)
+            step.judgement = Judgement(judge.id, judge.name, input_key, stored_calls)
+        return step
+
+    def step(self, trace: Progress, new: Sequence[Result]) -> Step:
+        assert trace.case is not None
+        record = trace.record
+        trace.stored += new
+        current = [result for result in trace.stored if result.instrument in self._ids]
+        verdict = verdict_of(current)
+        record.steps += 1
+        last = all(trace.has(judge.id) for judge in self._panel.judges)
+        step = Step(record, record.steps, list(new), verdict, last)
+        step.undeclared = [result for result in new if result.name not in self._scales]
+        if trace.fresh_case:
+            trace.fresh_case = False
+            step.case_json = trace.case.model_dump_json(exclude_defaults=True)
+            step.reading = self._panel.reading
+        if last:
+            summaries = summary_results(verdict, current, self._panel.id)
+            step.results += [result for result in summaries if not trace.has(result.instrument)]
+        # Rescoring builds a baseline. Publishing it would put two scores of one name on a trace.
+        if record.finished_at is None:
+            step.parcels = self._eval_parcels(trace, current, verdict, last=last)
+            step.parcels += self._score_parcels(trace, new, step.number)
+        return step
+
+    def _eval_parcels(
+        self, trace: Progress, current: Sequence[Result], verdict: Verdict, *, last: bool
+    ) -> list[outbox.Parcel]:
+        record, link_to = trace.record, self._outlets.eval_link
+        if link_to is None or (self._outlets.only_flagged_spans and not verdict.flags):
+            return []
+        record.eval_id = record.eval_id or digest(record.source, record.trace_id, self._panel.id)
+        record.eval_link = link_to(record.eval_id)
+        if not last:
+            return []
+        assert trace.case is not None
+        calls = {judge.name: trace.calls.get(judge.id, []) for judge in self._panel.judges}
+        starts = [call.started_at for made in calls.values() for call in made]
+        evaluation = EvalTrace(
+            id=record.eval_id,
+            case=trace.case,
+            results=tuple(current),
+            calls={name: made for name, made in calls.items() if made},
+            started_at=min([trace.started_at, *starts]),
+            finished_at=self._clock(),
+            source_link=record.link,
+        )
+        payload = evaluation.model_dump_json(exclude_defaults=True)
+        return [outbox.Parcel(outbox.EVAL_SPANS, record.eval_id, payload, record.key)]
+
+    def _score_parcels(
+        self, trace: Progress, new: Sequence[Result], number: int
+    ) -> list[outbox.Parcel]:
+        scored = [result for result in new if result.status is Status.SCORED]
+        if not (scored and self._outlets.scores):
+            return []
+        assert trace.case is not None
+        record = trace.record
+        sheet = ScoreSheet(
+            trace_id=record.trace_id,
+            root_span_id=record.root_span_id,
+            timestamp=record.timestamp,
+            environment=trace.case.environment,
+            results=tuple(scored),
+            scales={r.name: self._scales[r.name] for r in scored if r.name in self._scales},
+            eval_link=record.eval_link,
+        )
+        payload = sheet.model_dump_json(exclude_defaults=True)
+        return [outbox.Parcel(outbox.SCORES, f"{record.key}.{number}", payload, record.key)]
