@@ -1,0 +1,1 @@
+"""Telling a drop in quality from noise, window by window."""

@@ -1,0 +1,56 @@
+"""The [drift] table."""
+
+from datetime import timedelta
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from shadowscore.scorer.settings import Duration, PositiveDuration, SettingsTable
+
+_HOUR, _MINUTE = timedelta(hours=1), timedelta(minutes=1)
+_SEGMENT_FIELDS = ("name", "model", "release", "version", "prompt_version", "environment", "tag")
+_FEWEST_WINDOWS, _MOST_WINDOWS = 6, 10_080
+
+
+class DriftSettings(SettingsTable):
+    window: PositiveDuration = _HOUR
+    baseline: PositiveDuration = timedelta(days=7)
+    segments: tuple[str, ...] = ("name", "model", "release", "prompt_version")
+    false_alarms_per_month: float = Field(1, ge=0.001, le=100)
+    """The budget for false `critical` drops in 30 days, over all scores and segments together."""
+    deadline: Duration = timedelta(minutes=30)
+    """How long after its end a window waits for unfinished traces before it is judged."""
+    silence: PositiveDuration = timedelta(hours=1)
+    """The shortest time without traffic that can raise `silence`."""
+    backlog_age: PositiveDuration = timedelta(days=3)
+    """How long an item may wait for its review before `review_backlog` is raised."""
+
+    @field_validator("window")
+    @classmethod
+    def _fits_the_rollups(cls, window: timedelta) -> timedelta:
+        if window % _MINUTE or (_HOUR % window and window % _HOUR):
+            raise ValueError(
+                'must be whole minutes that divide an hour, such as "15m", or whole hours'
+            )
+        return window
+
+    @field_validator("segments")
+    @classmethod
+    def _known_keys(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
+        keys = tuple(dict.fromkeys("tag" if key == "tags" else key for key in keys))
+        for key in keys:
+            in_metadata = key.startswith("metadata.") and key != "metadata."
+            if not in_metadata and key not in (*_SEGMENT_FIELDS, "user_id"):
+                raise ValueError(
+                    f"`{key}` is not a segment; use {', '.join(_SEGMENT_FIELDS)}, user_id, "
+                    f"or metadata.{key.removeprefix('metadata.') or 'KEY'}"
+                )
+        return keys
+
+    @model_validator(mode="after")
+    def _baseline_holds_enough_windows(self) -> Self:
+        if not _FEWEST_WINDOWS <= self.baseline / self.window <= _MOST_WINDOWS:
+            raise ValueError(
+                f"baseline must be {_FEWEST_WINDOWS} to {_MOST_WINDOWS:,} times as long as window"
+            )
+        return self
