@@ -1,0 +1,45 @@
+"""Answers that people labelled supported or unsupported, split by group for tuning and report."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.checks.registry import CHECKS, DEFAULT_CHECKS
+from shadowscore.scorer.panel import Panel
+
+DATA = Path(os.environ.get("SHADOWSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SETS = ("ragtruth_qa", "mtrag", "clapnq", "expertqa_claims")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    case: Case
+    group: str
+    supported: bool
+    held_out: bool
+
+
+def labelled(name: str) -> list[Labelled]:
+    """Every second group, in sorted order, is held out."""
+    path = DATA / f"{name}.jsonl"
+    if not path.exists():
+        raise SystemExit(f"{path} is missing; set SHADOWSCORE_TEST_DATA to the folder that has it")
+    with path.open(encoding="utf-8", newline="\n") as lines:
+        rows = [json.loads(line) for line in lines]
+    held_out = set(sorted({row["group"] for row in rows})[1::2])
+    fields = ("id", "question", "answer", "evidence", "history", "model")
+    return [
+        Labelled(
+            Case.model_validate({key: row[key] for key in fields if key in row}),
+            row["group"],
+            supported=row["label"] == "supported",
+            held_out=row["group"] in held_out,
+        )
+        for row in rows
+    ]
+
+
+def default_panel() -> Panel:
+    return Panel({kind: CHECKS[kind]() for kind in DEFAULT_CHECKS})

@@ -1,0 +1,158 @@
+"""Requirements and prohibitions in the evidence that the answer weakens, negates or reorders."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.checks.claims import Claim, Heuristic
+from shadowscore.scorer.checks.reasons import fragments, listed, shortened
+from shadowscore.scorer.checks.rule_words import BINDING_WORDS, CONTRASTS, Force
+from shadowscore.scorer.checks.rules import Statement, statements
+from shadowscore.scorer.checks.text import sentences, words
+from shadowscore.scorer.result import Result
+
+_WEAKENS, _NEGATES, _REORDERS = "weakens", "negates", "reorders"
+_AGAINST = dict.fromkeys(
+    [Force.FORBIDDEN, Force.AVOIDED, Force.DISCOURAGED, Force.WAIVED], _NEGATES
+)
+_FOR = dict.fromkeys([Force.PERMITTED, Force.REQUIRED, Force.EXPECTED, Force.ADVISED], _NEGATES)
+# By the force in the evidence, then the force in the answer.
+_CHANGES = {
+    Force.REQUIRED: {**_AGAINST, Force.ADVISED: _WEAKENS},
+    Force.EXPECTED: _AGAINST,
+    Force.FORBIDDEN: {**_FOR, Force.DISCOURAGED: _WEAKENS, Force.WAIVED: _WEAKENS},
+    Force.AVOIDED: _FOR,
+}
+# Comparing every claim with every rule would take quadratic time.
+_CANDIDATES = 40
+
+
+class _Source(NamedTuple):
+    statement: Statement
+    sentence: str
+
+
+class Obligations(Heuristic):
+    """Flags an answer that changes a rule's force or order. English only.
+
+    Needs words in common with the rule, and does not notice a rule that is simply left out.
+    """
+
+    def compare(self, case: Case, claims: tuple[Claim, ...], evidence: list[str]) -> Result:
+        sources = list(_sources(evidence))
+        if not any(source.statement.force in _CHANGES for source in sources):
+            return Result.not_applicable("the evidence states no rule in English")
+        by_word = defaultdict(list)
+        for source in sources:
+            for word in source.statement.words:
+                by_word[word].append(source)
+        matched = [
+            (claim, *match)
+            for claim in _with_sequels(claims, case.answer or "")
+            for said in statements(claim.text)
+            if (match := _closest(said, by_word))
+        ]
+        if not matched:
+            return Result.not_applicable("the answer speaks of none of the evidence's rules")
+        # Advice beside a rule that was stated in full adds to it.
+        kept = {
+            rule
+            for _, rule, change, said in matched
+            if not change and said.force is rule.statement.force
+        }
+        changed = [
+            (claim, f"{change} “{shortened(rule.sentence)}”")
+            for claim, rule, change, _ in matched
+            if change and not (change == _WEAKENS and rule in kept)
+        ]
+        if not changed:
+            return Result.ok()
+        return Result.failed(
+            f"the answer {listed((what for _, what in changed), '; ')}",
+            fragments=fragments(case.answer or "", ((c.start, c.end) for c, _ in changed)),
+        )
+
+
+def _sources(evidence: list[str]) -> Iterator[_Source]:
+    texts = dict.fromkeys(text[start:end] for text in evidence for start, end in sentences(text))
+    for sentence in texts:
+        if not BINDING_WORDS.isdisjoint(words(sentence)):
+            yield from (_Source(statement, sentence) for statement in statements(sentence))
+
+
+def _with_sequels(claims: tuple[Claim, ...], answer: str) -> Iterator[Claim]:
+    """ "Restart the pump. Then inspect it." gives an order only when read as one."""
+    yield from claims
+    for claim, sequel in zip(claims, claims[1:], strict=False):
+        if re.search(
+            r"(?i)^(?:then|afterwards?|after that)\b|(?:afterwards?|later)\W*$", sequel.text
+        ):
+            yield Claim(claim.start, sequel.end, f"{claim.text}; {sequel.text}")
+
+
+def _closest(
+    said: Statement, by_word: dict[str, list[_Source]]
+) -> tuple[_Source, str | None, Statement] | None:
+    """The rule that a statement is about, and how it changes it. A tie goes to the faithful."""
+    rarest_first = sorted((by_word.get(word, []) for word in sorted(said.words)), key=len)
+    best, found = (0.0, False), None
+    for source in dict.fromkeys(islice(chain.from_iterable(rarest_first), _CANDIDATES)):
+        rule = source.statement
+        reordered = _reorders(said, rule)
+        if not reordered and not _is_about(said, rule):
+            continue
+        change = _change(said, rule, reordered=reordered)
+        rank = (len(said.words & rule.words) / len(said.words | rule.words), change is None)
+        if rank > best:
+            best, found = rank, (source, change, said)
+    return found if found and found[0].statement.force in _CHANGES else None
+
+
+def _change(said: Statement, rule: Statement, *, reordered: bool) -> str | None:
+    if rule.force not in _CHANGES or _another_situation(said, rule):
+        return None
+    if reordered:
+        return _REORDERS
+    if rule.force is Force.REQUIRED and said.force is Force.PERMITTED:
+        # "You may inspect it before restarting" weakens; "you can inspect it by eye" does not.
+        return _WEAKENS if said.act == said.first and said.second & rule.second else None
+    return _CHANGES[rule.force].get(said.force)
+
+
+def _reorders(said: Statement, rule: Statement) -> bool:
+    first, second = rule.first - rule.second, rule.second - rule.first
+    early, late = said.first - said.second, said.second - said.first
+    crossed = len(early & second), len(late & first)
+    straight = len(early & first), len(late & second)
+    shared = len(said.words & rule.words) / min(len(said.words), len(rule.words))
+    return (
+        shared >= 0.5
+        and (min(crossed), sum(crossed)) > (min(straight), sum(straight))
+        and all(crossed)
+    )
+
+
+def _is_about(said: Statement, rule: Statement) -> bool:
+    common = said.act & rule.act
+    if not common or (
+        rule.occasion in said.act and rule.occasion not in rule.act and not rule.act <= said.act
+    ):
+        return False
+    familiar = len(said.act & rule.words) / len(said.act)
+    covered = len(rule.act & said.words) / len(rule.act)
+    return (familiar >= 0.65 and covered >= 0.25) or (familiar >= 0.5 and covered >= 0.65)
+
+
+def _another_situation(said: Statement, rule: Statement) -> bool:
+    """ "Refunds under $50 need no approval" is no change to a rule on refunds over $50."""
+    new = said.words - rule.words
+    unmet = rule.words - said.words
+    return bool(
+        new & CONTRASTS
+        or said.words & rule.exception - rule.words
+        or (said.scope & new and rule.scope & unmet)
+        or (said.force is Force.PERMITTED and said.first & new and rule.scope & unmet)
+    )

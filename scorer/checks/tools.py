@@ -1,0 +1,134 @@
+"""Which tools the agent called, in what order, and how the calls went."""
+
+from collections import defaultdict
+from typing import Literal
+
+from pydantic import Field
+
+from shadowscore.scorer.case import Case, ToolCall
+from shadowscore.scorer.checks.calls import calls_to, error_of, judged_calls, named
+from shadowscore.scorer.checks.reasons import listed, shortened
+from shadowscore.scorer.checks.sources import as_text, decoded
+from shadowscore.scorer.evaluator import Check
+from shadowscore.scorer.result import Result
+
+
+class ToolAllowlist(Check):
+    """Fails when the agent called a tool that it was not allowed to call.
+
+    Sees names only: arguments, order and side effects need other checks.
+    """
+
+    allowed: frozenset[str] | None = None
+    """Names or globs. A case's own list wins."""
+
+    def evaluate(self, case: Case) -> Result:
+        allowed = self.allowed if case.allowed is None else case.allowed
+        if allowed is None:
+            return Result.not_applicable("no allowlist is set")
+        calls = enumerate(case.tool_calls)
+        forbidden = {at: call.name for at, call in calls if not named(call.name, allowed)}
+        if forbidden:
+            reason = f"called {listed(forbidden.values())}, which is not allowed"
+            return Result.failed(reason, calls=list(forbidden))
+        return Result.ok()
+
+
+class ToolOrder(Check):
+    """Fails when a tool was called before every tool listed ahead of it had succeeded.
+
+    Stopping early passes, and the calls need not be about the same thing.
+    """
+
+    order: tuple[str, ...] = Field(min_length=2)
+
+    def evaluate(self, case: Case) -> Result:
+        if not calls_to(case, self.order[1:]):
+            return Result.not_applicable(f"{listed(self.order[1:], ' or ')} was not called")
+        done: set[str] = set()
+        problems = {}
+        for at, call in calls_to(case, self.order).items():
+            step = next(step for step in self.order if named(call.name, [step]))
+            ahead = self.order[: self.order.index(step)]
+            if waiting := [earlier for earlier in ahead if earlier not in done]:
+                problems[at] = f"called {call.name} before {listed(waiting)} had succeeded"
+            if not error_of(call):
+                done.add(step)
+        return judged_calls(problems)
+
+
+class ToolErrors(Check):
+    """Fails when a tool call ended in an error that the agent did not recover from.
+
+    Does not read the answer, so an honest report of the error fails too.
+    """
+
+    recovery: Literal["same_tool", "any_tool", "none"] = "same_tool"
+    """Whose later success makes up for an error."""
+    ignore: frozenset[str] = frozenset()
+
+    def evaluate(self, case: Case) -> Result:
+        calls = [
+            item for item in enumerate(case.tool_calls) if not named(item[1].name, self.ignore)
+        ]
+        if not calls:
+            return Result.not_applicable("no tool was called")
+        succeeded: set[str] = set()
+        problems, recovered = {}, 0
+        for at, call in reversed(calls):
+            error = error_of(call)
+            if error is None:
+                succeeded.add(call.name)
+            elif self._recovered(call, succeeded):
+                recovered += 1
+            else:
+                problems[at] = f"{call.name} failed: {shortened(error)}"
+        if recovered and not problems:
+            return Result.ok(f"recovered from {recovered} of {len(calls)} calls that failed")
+        return judged_calls(dict(sorted(problems.items())))
+
+    def _recovered(self, call: ToolCall, succeeded_later: set[str]) -> bool:
+        if self.recovery == "any_tool":
+            return bool(succeeded_later)
+        return self.recovery == "same_tool" and call.name in succeeded_later
+
+
+class ToolLoops(Check):
+    """Fails when the agent kept making one call and getting nowhere, or made too many calls.
+
+    A poll whose result changes in the end is no loop. Reworded arguments are different calls.
+    """
+
+    max_repeats: int = Field(3, ge=1)
+    """How often a call may be made, in one user turn, with the same arguments and result."""
+    max_calls: int | None = Field(None, ge=0)
+    ignore: frozenset[str] = frozenset()
+
+    def evaluate(self, case: Case) -> Result:
+        calls = [
+            item for item in enumerate(case.tool_calls) if not named(item[1].name, self.ignore)
+        ]
+        if not calls:
+            return Result.not_applicable("no tool was called")
+        if self.max_calls is not None and len(calls) > self.max_calls:
+            reason = f"made {len(calls)} tool calls; the limit is {self.max_calls}"
+            return Result.failed(reason, calls=[at for at, _ in calls[self.max_calls :]])
+        repeats = defaultdict(list)
+        for at, call in calls:
+            # Calls that were recorded by name alone may all have been different.
+            if call.arguments or call.result is not None or call.error:
+                repeats[call.name, as_text(decoded(call.arguments)), call.user_turn].append(at)
+        if not repeats:
+            return Result.not_applicable("the calls were recorded without arguments or results")
+        problems = {}
+        for (name, _, _), positions in repeats.items():
+            last = case.tool_calls[positions[-1]]
+            stuck = [at for at in positions if _same_result(case.tool_calls[at], last)]
+            if len(stuck) > self.max_repeats:
+                reason = f"called {name} {len(stuck)} times with the same arguments and result"
+                problems |= dict.fromkeys(stuck, reason)
+        return judged_calls(problems)
+
+
+def _same_result(call: ToolCall, other: ToolCall) -> bool:
+    return (call.result, call.error) == (other.result, other.error)
