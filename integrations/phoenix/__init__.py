@@ -1,1 +1,1 @@
-"""Phoenix, over its REST API. Its own package takes 16 s to import, so it is never imported here."""
+"""Phoenix, over its REST API. Its own package is slow to import, so we never do."""

@@ -82,7 +82,7 @@ class PhoenixApi:
             position["cursor"] = listing["next_cursor"]
 
     async def look_up(self, path: str, key: str, ids: Iterable[str], **query: Any) -> list[Row]:
-        """The rows for some ids. Phoenix answers 404 when it knows none of them: that is no rows."""
+        """The rows for some ids. Phoenix answers 404 when it knows none, which is no rows."""
         rows: list[Row] = []
         for some in _batches(ids):
             try:

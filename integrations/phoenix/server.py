@@ -56,7 +56,7 @@ class LocalPhoenix:
             os.setpriority(os.PRIO_PROCESS, self.process.pid, max(now, _LOW_PRIORITY))
 
     def ready(self) -> bool:
-        """Whether it answers. Raises ServiceError once it has died, so that nobody waits for ever."""
+        """Whether it answers. Raises ServiceError once it has died, so that waiting ends."""
         if self.process is None:
             return False
         if (code := self.process.poll()) is not None:
