@@ -1,0 +1,36 @@
+"""What both ways of reading Langfuse share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from shadowscore.integrations.langfuse.api import IDS_PER_REQUEST
+from shadowscore.scorer.sampling import TraceHead
+
+_REMEMBERED = 20_000
+
+
+class Seen:
+    """The traces that a listing named lately. Repeats lie close together, so it can forget."""
+
+    def __init__(self) -> None:
+        self._recent: set[str] = set()
+        self._older: set[str] = set()
+
+    def __contains__(self, trace_id: str) -> bool:
+        return trace_id in self._recent or trace_id in self._older
+
+    def add(self, trace_ids: Iterable[str]) -> None:
+        if len(self._recent) >= _REMEMBERED:
+            self._older, self._recent = self._recent, set()
+        self._recent.update(trace_ids)
+
+    def only_new(self, heads: Iterable[TraceHead]) -> list[TraceHead]:
+        """Of two heads for one trace in a page, the last counts."""
+        new = {head.id: head for head in heads if head.id not in self}
+        self.add(new)
+        return list(new.values())
+
+
+def id_groups(ids: Sequence[str]) -> Iterator[list[str]]:
+    distinct = list(dict.fromkeys(ids))
+    for first in range(0, len(distinct), IDS_PER_REQUEST):
+        yield distinct[first : first + IDS_PER_REQUEST]

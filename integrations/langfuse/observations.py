@@ -1,0 +1,165 @@
+"""Reading traces from /v2/observations, where a trace is only the rows that share its id."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime, timedelta
+
+import structlog
+
+from shadowscore.integrations.langfuse.api import LangfuseApi, Purpose, Query, Row, encode, instant
+from shadowscore.integrations.langfuse.faults import StatusError
+from shadowscore.integrations.langfuse.listing import Seen, id_groups
+from shadowscore.integrations.langfuse.rows import span_from_row
+from shadowscore.integrations.spans import Trace
+from shadowscore.scorer.sampling import TraceHead
+
+log = structlog.get_logger()
+
+PATH = "v2/observations"
+_PAGE = 1000
+_HEADS = {"fields": "core,basic,trace_context", "limit": _PAGE}
+_ROOTS = {**_HEADS, "isRootObservation": "true"}
+# Asking for `io` also keeps metadata from being cut to 200 characters.
+_WHOLE = {"fields": "core,basic,time,io,metadata,model,usage,prompt,trace_context", "limit": _PAGE}
+_TOO_MUCH = (414, 422, 431)
+_NARROWEST = timedelta(seconds=1)
+_ROOT_SEARCH = timedelta(days=1)
+_MOST_UNREADABLE = 3
+
+
+class ObservationReader:
+    def __init__(self, api: LangfuseApi) -> None:
+        self._api = api
+
+    def started(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        return self._heads(_ROOTS, start, end)
+
+    def ended(
+        self, start: datetime, end: datetime, *, started_after: datetime
+    ) -> AsyncIterator[list[TraceHead]]:
+        ending = [
+            {"type": "datetime", "column": "endTime", "operator": operator, "value": instant(at)}
+            for operator, at in ((">=", start), ("<", end))
+        ]
+        return self._heads({**_ROOTS, "filter": encode(ending).decode()}, started_after, start)
+
+    async def rootless(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        settled = Seen()
+        suspects: set[str] = set()
+        async for rows in self._scan(_HEADS, start, end):
+            settled.add(row["traceId"] for row in rows if _is_root(row))
+            suspects.update(row["traceId"] for row in rows)
+            suspects = {trace_id for trace_id in suspects if trace_id not in settled}
+            if len(suspects) >= _PAGE:
+                settled.add(suspects)
+                yield await self._without_root(suspects, start)
+                suspects = set()
+        if suspects:
+            yield await self._without_root(suspects, start)
+
+    async def fetch(self, trace_ids: Sequence[str], *, since: datetime | None) -> dict[str, Trace]:
+        found = await self._by_trace(trace_ids, _WHOLE, since, "fetch")
+        return {
+            trace_id: Trace(trace_id, [span_from_row(row) for row in rows])
+            for trace_id, rows in found.items()
+        }
+
+    async def _heads(
+        self, query: Query, start: datetime, end: datetime
+    ) -> AsyncIterator[list[TraceHead]]:
+        seen = Seen()
+        async for rows in self._scan(query, start, end):
+            # Rows come newest first, so of two roots the outer one counts.
+            if heads := seen.only_new(map(_head, rows)):
+                yield heads
+
+    async def _scan(self, query: Query, start: datetime, end: datetime) -> AsyncIterator[list[Row]]:
+        """Rows can come twice, as a range that is too much for Langfuse is read again in halves."""
+        ranges = [(start, end)] if start < end else []
+        while ranges:
+            low, high = ranges.pop()
+            bounded = {**query, "fromStartTime": instant(low), "toStartTime": instant(high)}
+            try:
+                async for rows in self._api.cursor_pages(PATH, "list", bounded):
+                    yield rows
+                    if rows:
+                        high = min(high, _started(rows[-1]) + timedelta(milliseconds=1))
+            except StatusError as error:
+                if error.status != 422 or high - low <= _NARROWEST:
+                    raise
+                middle = low + (high - low) / 2
+                ranges += [(low, middle), (middle, high)]
+
+    async def _without_root(self, suspects: set[str], start: datetime) -> list[TraceHead]:
+        found = await self._by_trace(sorted(suspects), _HEADS, start - _ROOT_SEARCH, "list")
+        # A trace belongs to the range of its first span, or two scans would both count it.
+        return [
+            _head(rows[0])
+            for rows in found.values()
+            if _started(rows[0]) >= start and not any(map(_is_root, rows))
+        ]
+
+    async def _by_trace(
+        self, trace_ids: Sequence[str], query: Query, since: datetime | None, purpose: Purpose
+    ) -> dict[str, list[Row]]:
+        """Each trace's rows, oldest first. One that is too large to serve holds up no other."""
+        if since is not None:
+            query = {**query, "fromStartTime": instant(since)}
+        found: dict[str, list[Row]] = {}
+        unreadable: list[StatusError] = []
+        asks = [(group, _PAGE) for group in id_groups(trace_ids)]
+        while asks and len(unreadable) < _MOST_UNREADABLE:
+            group, limit = asks.pop()
+            try:
+                found |= await self._read(group, {**query, "limit": limit}, purpose)
+            except StatusError as error:
+                if error.status not in _TOO_MUCH:
+                    raise
+                if half := len(group) // 2:
+                    asks += [(group[half:], limit), (group[:half], limit)]
+                elif limit > 10:
+                    asks.append((group, 10))
+                else:
+                    log.warning(f"A trace cannot be read. {error}", trace_id=group[0])
+                    unreadable.append(error)
+        if unreadable and (asks or not found):
+            raise unreadable[-1]
+        return found
+
+    async def _read(self, ids: list[str], query: Query, purpose: Purpose) -> dict[str, list[Row]]:
+        among = {"type": "stringOptions", "column": "traceId", "operator": "any of", "value": ids}
+        query = {**query, "filter": encode([among]).decode()}
+        traces: dict[str, dict[str, Row]] = {}
+        async for rows in self._api.cursor_pages(PATH, purpose, query):
+            for row in rows:
+                # A span that was sent twice comes twice, until Langfuse merges the copies.
+                spans = traces.setdefault(row["traceId"], {})
+                copies = (spans.get(row["id"], row), row)
+                spans[row["id"]] = max(copies, key=_freshness)
+        return {
+            trace_id: sorted(spans.values(), key=_started) for trace_id, spans in traces.items()
+        }
+
+
+def _freshness(row: Row) -> tuple[str, bool]:
+    return row.get("updatedAt") or "", row.get("endTime") is not None
+
+
+def _is_root(row: Row) -> bool:
+    return bool(row.get("isRootObservation")) or not row.get("parentObservationId")
+
+
+def _started(row: Row) -> datetime:
+    return datetime.fromisoformat(row["startTime"])
+
+
+def _head(row: Row) -> TraceHead:
+    end = row.get("endTime")
+    return TraceHead(
+        id=row["traceId"],
+        start=_started(row),
+        end=datetime.fromisoformat(end) if end else None,
+        name=row.get("traceName") or row.get("name") or None,
+        environment=row.get("environment") or None,
+        release=row.get("release") or None,
+        tags=tuple(row.get("tags") or ()),
+    )

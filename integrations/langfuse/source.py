@@ -1,0 +1,96 @@
+"""Langfuse as a source of traces, read by whichever route its version and write mode offer."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from urllib.parse import quote
+
+from shadowscore.integrations.langfuse import legacy, observations
+from shadowscore.integrations.langfuse.api import LangfuseApi, Row, instant
+from shadowscore.integrations.langfuse.faults import StatusError
+from shadowscore.integrations.langfuse.legacy import LegacyReader
+from shadowscore.integrations.langfuse.observations import ObservationReader
+from shadowscore.integrations.spans import Trace
+from shadowscore.scorer.errors import ServiceError
+from shadowscore.scorer.sampling import TraceHead
+from shadowscore.scorer.times import utc_now
+
+_GONE = (404, 410)
+
+
+class LangfuseSource:
+    def __init__(self, api: LangfuseApi) -> None:
+        self._api = api
+        self._project: Row | None = None
+        self._reader: ObservationReader | LegacyReader | None = None
+
+    async def connect(self) -> str:
+        projects = self._api.rows(await self._api.get("projects", "setup"))
+        if not projects:
+            raise ServiceError(
+                "The Langfuse keys belong to no project. Create a pair in a project's settings.",
+                transient=False,
+            )
+        self._project = projects[0]
+        route = legacy.PATH if isinstance(await self._ready(), LegacyReader) else observations.PATH
+        return f"Langfuse at {self._api.base_url}, project {projects[0]['name']}, read by /{route}"
+
+    async def started(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        reader = await self._ready()
+        with self._watching_for_upgrade():
+            async for page in reader.started(start, end):
+                yield page
+
+    async def ended(
+        self, start: datetime, end: datetime, *, started_after: datetime
+    ) -> AsyncIterator[list[TraceHead]]:
+        if isinstance(reader := await self._ready(), ObservationReader):
+            async for page in reader.ended(start, end, started_after=started_after):
+                yield page
+
+    async def rootless(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
+        if isinstance(reader := await self._ready(), ObservationReader):
+            async for page in reader.rootless(start, end):
+                yield page
+
+    async def fetch(self, trace_ids: Sequence[str], *, since: datetime | None) -> dict[str, Trace]:
+        reader = await self._ready()
+        with self._watching_for_upgrade():
+            return await reader.fetch(trace_ids, since=since)
+
+    def link(self, trace_id: str) -> str | None:
+        if self._project is None:
+            return None
+        project = f"{self._api.base_url}/project/{self._project['id']}"
+        return f"{project}/traces/{quote(trace_id, safe='')}"
+
+    async def close(self) -> None:
+        """The connection is shared, and closed by whoever made it."""
+
+    async def _ready(self) -> ObservationReader | LegacyReader:
+        if self._reader is None:
+            reader = LegacyReader if await self._keeps_trace_records() else ObservationReader
+            self._reader = reader(self._api)
+        return self._reader
+
+    async def _keeps_trace_records(self) -> bool:
+        """Where /traces works it is complete, while v2 may answer 200 and be empty or late."""
+        nothing = {"limit": 1, "fields": "core", "fromTimestamp": instant(utc_now())}
+        try:
+            reply = await self._api.get(legacy.PATH, "setup", nothing)
+        except StatusError as error:
+            if error.status in _GONE:
+                return False
+            raise
+        # Only Cloud marks the route so. It allows few such reads, and its v2 is complete.
+        return "_deprecation" not in reply
+
+    @contextmanager
+    def _watching_for_upgrade(self) -> Iterator[None]:
+        try:
+            yield
+        except StatusError as error:
+            if error.status not in _GONE:
+                raise
+            self._reader = None
+            raise ServiceError(f"{error} Its routes will be looked up again.") from None

@@ -1,0 +1,62 @@
+"""Reading scores, by /v3/scores or, on servers before 3.179, by /v2/scores."""
+
+from collections.abc import Sequence
+
+from shadowscore.integrations.langfuse.api import LangfuseApi, Purpose, Query, Row
+from shadowscore.integrations.langfuse.faults import StatusError
+from shadowscore.integrations.langfuse.listing import id_groups
+
+
+class StoredScores:
+    """Rows have the v3 shape, where a category's `value` is its label, and `traceId` if asked."""
+
+    def __init__(self, api: LangfuseApi) -> None:
+        self._api = api
+        self._has_v3 = True
+
+    async def by_id(self, score_ids: Sequence[str]) -> list[Row]:
+        found: list[Row] = []
+        for ids in map(",".join, id_groups(score_ids)):
+            rows = await self._v3({"id": ids}, "read_back")
+            found += await self._v2({"scoreIds": ids}, "read_back") if rows is None else rows
+        return found
+
+    async def annotations(self, trace_ids: Sequence[str]) -> list[Row]:
+        found: list[Row] = []
+        query = {"source": "ANNOTATION", "fields": "details,subject,annotation"}
+        for ids in map(",".join, id_groups(trace_ids)):
+            rows = await self._v3({**query, "traceId": ids}, "labels")
+            if rows is None:
+                # The older route takes no list of traces, and people's labels are few.
+                wanted, every = set(trace_ids), await self._v2({"source": "ANNOTATION"}, "labels")
+                return [row for row in every if row.get("traceId") in wanted]
+            for row in rows:
+                subject = row["subject"]
+                found.append(row | {"traceId": subject.get("traceId") or subject["id"]})
+        return found
+
+    async def _v3(self, query: Query, purpose: Purpose) -> list[Row] | None:
+        if self._has_v3:
+            pages = self._api.cursor_pages("v3/scores", purpose, {**query, "limit": 100})
+            try:
+                return [row async for page in pages for row in page]
+            except StatusError as error:
+                if error.status != 404:
+                    raise
+                self._has_v3 = False
+        return None
+
+    async def _v2(self, query: Query, purpose: Purpose) -> list[Row]:
+        pages = self._api.numbered_pages("v2/scores", purpose, query)
+        try:
+            rows = [row async for page in pages for row in page]
+        except StatusError as error:
+            # The server may have been upgraded.
+            self._has_v3 = error.status == 404
+            raise
+        return [
+            row
+            if row["dataType"] in ("NUMERIC", "BOOLEAN")
+            else row | {"value": row["stringValue"]}
+            for row in rows
+        ]
