@@ -1,0 +1,90 @@
+"""Human review: what waits for it, what people said, and the audit's random draws."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+
+from shadowscore.ledger.schema.base import Instant, Key, UserText, metadata
+from shadowscore.ledger.schema.pipeline import traces
+
+# Rows are only ever added. An edit is a later row by the same reviewer.
+labels = Table(
+    "labels",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("trace_key", BigInteger, nullable=False),
+    Column("name", UserText, nullable=False),
+    Column("reviewer", UserText, nullable=False),
+    Column("adjudication", Boolean, nullable=False),
+    Column("value", Double),
+    Column("label", UserText),
+    Column("passed", Boolean),
+    Column("comment", UserText),
+    Column("origin", Text, nullable=False),
+    Column("external_id", UserText),
+    Column("blind", Boolean, nullable=False),
+    Column("simulated", Boolean, nullable=False),
+    Column("at", Instant, nullable=False),
+    Index("labels_trace", "trace_key"),
+)
+
+# Derived from a trace's labels whenever one is added.
+human_verdicts = Table(
+    "human_verdicts",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True),
+    Column("name", UserText, primary_key=True),
+    Column("standing", Text, nullable=False),
+    Column("value", Double),
+    Column("label", UserText),
+    Column("passed", Boolean),
+    Column("blind", Boolean, nullable=False),
+    Column("simulated", Boolean, nullable=False),
+    Index("human_verdicts_standing", "standing"),
+)
+
+review_items = Table(
+    "review_items",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True, autoincrement=False),
+    Column("audit", Boolean, nullable=False),
+    Column("priority", Integer, nullable=False),
+    # The judge_against_human flags. The trace keeps the flags on which the audit was drawn.
+    Column("contradicted", JSON),
+    Column("shuffle", Double, nullable=False),
+    # Unset for a trace that was labelled without having been flagged or drawn.
+    Column("arrived_at", Instant),
+    Column("queued_at", Instant),
+    Column("held_by", UserText),
+    Column("held_until", Instant),
+    Column("reviewers", Integer, nullable=False),
+    Column("second_look", Boolean, nullable=False),
+    Column("reviewed_at", Instant),
+    Index("review_items_order", "audit", "priority"),
+    Index("review_items_queued", "queued_at"),
+)
+
+# One row for every finished trace, drawn or not.
+audit_chances = Table(
+    "audit_chances",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True, autoincrement=False),
+    Column("timestamp", Instant, nullable=False),
+    Column("flagged", Boolean, nullable=False),
+    # How many traces it stands for; 0 when it is outside the audit.
+    Column("weight", Double, nullable=False),
+    Column("chance", Double, nullable=False),
+    Column("drawn", Boolean, nullable=False),
+    Column("task", UserText),
+    Column("evidence_source", UserText),
+    Column("evidence_version", UserText),
+    Index("audit_chances_time", "timestamp"),
+)
+
+audit_changes = Table(
+    "audit_changes",
+    metadata,
+    Column("day", Instant, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("text", UserText, nullable=False),
+)
+
+Index("traces_finished", traces.c.finished_at)
