@@ -1,0 +1,148 @@
+"""The audit: every finished trace's chance of being drawn, and what the labelled draws show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
+
+from shadowscore.ledger.schema.pipeline import results, traces
+from shadowscore.ledger.schema.review import (
+    audit_chances,
+    audit_changes,
+    human_verdicts,
+    review_items,
+)
+from shadowscore.ledger.sql import upsert
+from shadowscore.ledger.traces import TraceRecord
+from shadowscore.scorer.result import Status
+from shadowscore.scorer.review.answers import OVERALL
+
+if TYPE_CHECKING:
+    from shadowscore.scorer.review.report import Report
+
+_chances = audit_chances.c
+_CONSIDERED = exists().where(_chances.trace_key == traces.c.key)
+
+
+@dataclass(frozen=True, slots=True)
+class Chance:
+    trace_key: int
+    timestamp: datetime
+    flagged: bool
+    weight: float
+    """How many traces of the traffic it stands for; 0 when it is outside the audit."""
+    chance: float
+    """Of being drawn, once sampled and judged."""
+    drawn: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    day: datetime
+    kind: str
+    text: str
+
+
+def audited(db: Connection) -> int:
+    """How many traces have been drawn."""
+    return db.scalar(select(func.count()).where(review_items.c.audit)) or 0
+
+
+def chance_of(db: Connection, trace_key: int) -> Chance | None:
+    """None until the finished trace has had its chance."""
+    columns = (_chances[field.name] for field in fields(Chance))
+    row = db.execute(select(*columns).where(_chances.trace_key == trace_key)).first()
+    return Chance(*row) if row else None
+
+
+def report(
+    db: Connection,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    *,
+    margin: float = 0.02,
+) -> "Report":
+    """The estimates for traces of the range. `margin` is the precision that is wanted."""
+    from shadowscore.scorer.review.report import Draw, Population, build_report
+
+    in_range = _between(since, until)
+    sums = (func.count(), func.sum(_chances.weight), func.sum(_chances.weight * _chances.weight))
+    by_stratum = select(_chances.flagged, *sums).where(*in_range, _chances.weight > 0)
+    populations = {
+        flagged: Population(*rest)
+        for flagged, *rest in db.execute(by_stratum.group_by(_chances.flagged))
+    }
+    human = human_verdicts.c
+    overall = (human.trace_key == _chances.trace_key) & (human.name == OVERALL)
+    draws = (
+        select(_chances.flagged, _chances.chance / _chances.weight)
+        .add_columns(human.standing, human.passed, human.blind, human.simulated)
+        .select_from(audit_chances.outerjoin(human_verdicts, overall))
+        .where(*in_range, _chances.drawn)
+        .order_by(_chances.trace_key)
+    )
+    outside = db.scalar(select(func.count()).where(*in_range, _chances.weight == 0)) or 0
+    return build_report(populations, [Draw(*row) for row in db.execute(draws)], outside, margin)
+
+
+def _between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
+    after = [] if start is None else [_chances.timestamp >= start]
+    return after + ([] if end is None else [_chances.timestamp < end])
+
+
+def unconsidered(
+    db: Connection, finished_since: datetime, limit: int
+) -> list[tuple[TraceRecord, bool]]:
+    """Finished traces that have not had their chance, each with whether its judges were skipped."""
+    skipped = exists().where(
+        results.c.trace_key == traces.c.key, results.c.status == Status.SKIPPED
+    )
+    query = select(traces, skipped.label("skipped"))
+    query = query.where(traces.c.finished_at >= finished_since, ~_CONSIDERED)
+    rows = db.execute(query.order_by(traces.c.finished_at).limit(limit))
+    return [(TraceRecord.of(row), row.skipped) for row in rows]
+
+
+def still_to_consider(db: Connection, start: datetime, end: datetime) -> int:
+    """Traces of the range that are finished or on their way, and have not had their chance."""
+    coming = traces.c.finished_at.is_not(None) | traces.c.due_at.is_not(None)
+    in_range = (traces.c.timestamp >= start, traces.c.timestamp < end)
+    return db.scalar(select(func.count()).where(*in_range, coming, ~_CONSIDERED)) or 0
+
+
+def first_live(db: Connection, since: datetime) -> datetime | None:
+    query = select(traces.c.timestamp).where(traces.c.timestamp >= since, traces.c.live)
+    return db.scalar(query.order_by(traces.c.timestamp).limit(1))
+
+
+def progress(db: Connection, start: datetime, end: datetime) -> dict[bool, tuple[int, float]]:
+    """For flagged and unflagged traces: how many have had their chance, and those chances' sum."""
+    query = select(_chances.flagged, func.count(), func.sum(_chances.chance))
+    query = query.where(*_between(start, end), _chances.weight > 0).group_by(_chances.flagged)
+    found = {flagged: (count, spent) for flagged, count, spent in db.execute(query)}
+    return {False: (0, 0.0), True: (0, 0.0)} | found
+
+
+def add_chances(db: Connection, rows: Sequence[tuple[Chance, Mapping[str, Any]]]) -> None:
+    """Each comes with the trace's traits."""
+    db.execute(insert(audit_chances), [asdict(chance) | dict(traits) for chance, traits in rows])
+
+
+def trait_counts(db: Connection, trait: str, start: datetime, end: datetime) -> Counter[str]:
+    query = select(_chances[trait], func.count()).group_by(_chances[trait])
+    rows = db.execute(query.where(*_between(start, end), _chances[trait].is_not(None)))
+    return Counter({row[0]: row[1] for row in rows})
+
+
+def note_change(db: Connection, change: Change) -> None:
+    """A reason to draw more from that day on. A day keeps the first of each kind."""
+    db.execute(upsert(db, audit_changes).on_conflict_do_nothing(), asdict(change))
+
+
+def changes(db: Connection, first_day: datetime, last_day: datetime) -> list[Change]:
+    query = select(audit_changes).where(audit_changes.c.day.between(first_day, last_day))
+    order = (audit_changes.c.day, audit_changes.c.kind)
+    return [Change(*row) for row in db.execute(query.order_by(*order))]

@@ -1,0 +1,73 @@
+"""Labels on their way to the trace's source, as scores named `human.<name>`."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection, delete
+
+from shadowscore.ledger import outbox
+from shadowscore.ledger.schema import pipeline as tables
+from shadowscore.ledger.traces import TraceRecord
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.publications import ScoreSheet
+from shadowscore.scorer.result import UNCERTAIN, Result, Status
+from shadowscore.scorer.review.answers import HUMAN_PREFIX, OVERALL_SCALE
+from shadowscore.scorer.review.labels import Label
+
+_TAKE_SCORES = ("langfuse", "phoenix")
+
+
+def publish(
+    db: Connection,
+    trace: TraceRecord,
+    label: Label,
+    edited: Sequence[int],
+    scales: Mapping[str, Scale],
+    environment: str | None,
+) -> None:
+    """`edited` holds the keys of the labels that this one replaces."""
+    source = trace.source.partition(":")[0]
+    if source not in _TAKE_SCORES or source == label.origin or label.name not in scales:
+        return
+    scale = scales[label.name]
+    if scale.kind != "numeric":
+        choices = (*(scale.labels or OVERALL_SCALE.labels), UNCERTAIN)
+        scale = Scale(kind="categorical", labels=tuple(dict.fromkeys(choices)))
+    result = _result(label, scale)
+    if result is None:
+        return
+    # An earlier answer that is sent again later would overwrite this one.
+    stale = tables.outbox.c.id.in_([_parcel_id(key) for key in edited])
+    db.execute(delete(tables.outbox).where(tables.outbox.c.destination == outbox.SCORES, stale))
+    sheet = ScoreSheet(
+        trace_id=trace.trace_id,
+        root_span_id=trace.root_span_id,
+        timestamp=trace.timestamp,
+        environment=environment,
+        results=(result,),
+        scales={result.name: scale},
+    )
+    payload = sheet.model_dump_json(exclude_defaults=True)
+    outbox.add(db, [outbox.Parcel(outbox.SCORES, _parcel_id(label.key), payload, trace.key)])
+
+
+def _parcel_id(label_key: int) -> str:
+    return f"label.{label_key}"
+
+
+def _result(label: Label, scale: Scale) -> Result | None:
+    """None for an answer that the score's type cannot hold, such as `pass` on a scale of 1 to 5."""
+    answer = label.answer
+    if answer.value is None and (scale.kind == "numeric" or answer.label != UNCERTAIN):
+        return None
+    by = f"{'adjudicated' if label.adjudication else 'labelled'} by {label.reviewer}"
+    return Result(
+        status=Status.SCORED,
+        value=answer.value,
+        label=answer.label,
+        passed=answer.passed,
+        reason=f"{by}: {label.comment}" if label.comment else by,
+        name=HUMAN_PREFIX + label.name,
+        # Published ids derive from it: each reviewer gets a score, and an edit replaces it.
+        instrument=digest("human", None if label.adjudication else label.reviewer, length=12),
+    )

@@ -1,0 +1,128 @@
+"""A person's label, and the verdicts that follow from all the labels of a trace."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.review.answers import OVERALL, Answer, Standing, implied_overall, settle
+
+Origin = Literal["desk", "command", "file", "langfuse", "phoenix", "demo"]
+
+LONGEST_REVIEWER = 200
+LONGEST_COMMENT = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    trace_key: int
+    name: str
+    """OVERALL, or the score that it is about."""
+    reviewer: str
+    answer: Answer
+    origin: Origin
+    blind: bool
+    """Whether the judge's verdict and other people's labels were hidden from the reviewer."""
+    comment: str | None = None
+    simulated: bool = False
+    adjudication: bool = False
+    external_id: str | None = None
+    at: datetime | None = None
+    """When it was stored; None until then."""
+    key: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class HumanVerdict:
+    """What people together say about one score of one trace, or about the trace as a whole."""
+
+    name: str
+    standing: Standing
+    answer: Answer
+    """Empty while it is `disputed` or `unsure`."""
+    blind: bool
+    simulated: bool
+
+
+def checked(label: Label) -> Label:
+    """The label as it will be stored."""
+    reviewer, comment = _storable(label.reviewer), _storable(label.comment or "")
+    if not 0 < len(reviewer) <= LONGEST_REVIEWER:
+        raise InputError(f"A label needs a reviewer's name of 1 to {LONGEST_REVIEWER} characters.")
+    if len(comment) > LONGEST_COMMENT:
+        raise InputError(f"A comment may have {LONGEST_COMMENT:,} characters. Shorten it.")
+    answer = replace(label.answer, label=label.answer.label and _storable(label.answer.label))
+    name = _storable(label.name)
+    return replace(label, name=name, reviewer=reviewer, answer=answer, comment=comment or None)
+
+
+def _storable(text: str) -> str:
+    # Text that the database had to alter would look like an edit each time that it is read again.
+    return text.replace("\0", "").encode(errors="replace").decode().strip()
+
+
+def edits(label: Label, earlier: Label) -> bool:
+    """Whether the label takes the place of the other."""
+    same = (label.name, label.adjudication) == (earlier.name, earlier.adjudication)
+    by_same = label.adjudication or label.reviewer == earlier.reviewer
+    return same and by_same and (not label.key or earlier.key < label.key)
+
+
+def repeats(label: Label, history: Sequence[Label]) -> bool:
+    """Whether the label only says again what was last recorded of it."""
+    if label.external_id is None:
+        earlier = [one for one in history if edits(label, one)]
+    else:
+        source = (label.origin, label.external_id)
+        earlier = [one for one in history if (one.origin, one.external_id) == source]
+    return bool(earlier) and _content(earlier[-1]) == _content(label)
+
+
+def _content(label: Label) -> tuple[object, ...]:
+    return label.reviewer, label.answer, label.comment
+
+
+def latest(history: Iterable[Label]) -> list[Label]:
+    """Each reviewer's standing label per name, without adjudications."""
+    standing = {(one.name, one.reviewer): one for one in history if not one.adjudication}
+    return list(standing.values())
+
+
+def verdicts_of(history: Sequence[Label]) -> list[HumanVerdict]:
+    current = latest(history)
+    decided = {one.name: one.answer for one in history if one.adjudication}
+    by_name: defaultdict[str, list[Label]] = defaultdict(list)
+    for label in (*current, *_implied(current, decided)):
+        by_name[label.name].append(label)
+    return [
+        HumanVerdict(
+            name,
+            *settle([one.answer for one in given], decided.get(name)),
+            blind=all(one.blind for one in given),
+            simulated=any(one.simulated for one in given),
+        )
+        for name, given in by_name.items()
+    ]
+
+
+def _implied(current: Sequence[Label], decided: Mapping[str, Answer]) -> list[Label]:
+    """An overall label for each reviewer who labelled single scores only."""
+    implied = []
+    explicit = {label.reviewer for label in current if label.name == OVERALL}
+    for reviewer in sorted({label.reviewer for label in current} - explicit):
+        own = [label for label in current if label.reviewer == reviewer]
+        if answer := implied_overall([decided.get(one.name, one.answer) for one in own]):
+            implied.append(replace(own[-1], name=OVERALL, answer=answer))
+    return implied
+
+
+def behind(name: str, current: Sequence[Label]) -> list[Label]:
+    """The standing labels on which a verdict rests."""
+    explicit = {label.reviewer for label in current if label.name == name}
+    return [
+        label
+        for label in current
+        if label.name == name or (name == OVERALL and label.reviewer not in explicit)
+    ]

@@ -1,0 +1,1 @@
+"""Drawing the audit, filling the review queue and bringing labels back."""

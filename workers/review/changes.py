@@ -1,0 +1,41 @@
+"""Noticing the changes after which old labels say less about the judge, so that more are drawn."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from shadowscore.ledger import audit, events
+from shadowscore.ledger.audit import Change
+from shadowscore.scorer.review.draws import shifted
+from shadowscore.scorer.review.settings import AuditSettings
+from shadowscore.scorer.review.traits import TRAITS
+from shadowscore.scorer.times import floor_time
+
+_DAY = timedelta(days=1)
+_BASELINE = 7 * _DAY
+
+
+def in_force(db: Connection, settings: AuditSettings, day: datetime) -> list[Change]:
+    """The changes that enlarge the day's audit."""
+    return audit.changes(db, day - (settings.boost_days - 1) * _DAY, day)
+
+
+def notice(db: Connection, day: datetime, new: Sequence[Mapping[str, str | None]]) -> None:
+    """Compare the day's traces, with the traits of the `new` ones, against the week before."""
+    for event in events.listed(db, since=day - _BASELINE):
+        if event.kind != "sampling":
+            audit.note_change(db, Change(floor_time(event.at, _DAY), event.kind, event.text))
+    recent = audit.changes(db, day - _BASELINE, day)
+    for trait, words in TRAITS.items():
+        # The day of the last change is a mixture, so the baseline starts after it.
+        start = max([day - _BASELINE, *(one.day + _DAY for one in recent if one.kind == trait)])
+        before = audit.trait_counts(db, trait, start, day)
+        if not before:
+            continue
+        today = audit.trait_counts(db, trait, day, day + _DAY)
+        today += Counter(value for traits in new if (value := traits[trait]) is not None)
+        if (gained := shifted(before, today)) is not None:
+            text = f"the {words} moved towards {gained or 'unnamed traces'}"
+            audit.note_change(db, Change(day, trait, text))
