@@ -1,0 +1,1 @@
+"""How well a judge agrees with people, and whether that is enough to trust it."""
