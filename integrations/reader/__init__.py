@@ -1,0 +1,1 @@
+"""The one reader that turns a trace into a case."""
