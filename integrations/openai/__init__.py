@@ -1,0 +1,1 @@
+"""The judge model, at OpenAI, Azure or any compatible server."""

@@ -1,0 +1,49 @@
+"""The [judge] table."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from shadowscore.scorer.settings import PositiveDuration, SettingsTable
+
+Count = Annotated[int, Field(ge=1, le=10**12)]
+Dollars = Annotated[float, Field(ge=0, le=10**9)]
+
+
+class Prices(SettingsTable):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+
+
+class JudgeSettings(SettingsTable):
+    model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    daily_budget_usd: Dollars | None = None
+    daily_calls: int | None = Field(None, ge=0, le=10**12)
+    concurrency: int = Field(64, ge=1, le=4096)
+    """Calls under way at once, in each process."""
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    prices: Prices | None = None
+    max_output_tokens: Count = 3000
+    context_tokens: Count | None = None
+    """For a server that cuts a long prompt instead of refusing it."""
+    reply_format: Literal["json_schema", "json_object", "text"] = "json_schema"
+    """The first to try. When the server refuses one, the next is used."""
+    reasoning_effort: str | None = None
+    seed: int = Field(7, ge=0, lt=2**31)
+    timeout: PositiveDuration = timedelta(seconds=120)
+
+    @model_validator(mode="after")
+    def _spending_is_bounded(self) -> Self:
+        if self.daily_budget_usd is None and self.daily_calls is None:
+            raise ValueError("set daily_budget_usd or daily_calls, so that spending has a limit")
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that can change a verdict."""
+        shaping = {"model", "reply_format", "reasoning_effort", "seed"}
+        return self.model_dump(include=shaping, exclude_defaults=True)

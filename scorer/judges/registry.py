@@ -1,0 +1,20 @@
+"""Every kind of judge, by the name that settings use."""
+
+import re
+
+from shadowscore.scorer.evaluator import Judge
+
+JUDGES: dict[str, type[Judge]] = {}
+DEFAULT_JUDGES = tuple(JUDGES)
+
+_SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
+
+
+def judges_itself(judge_model: str, judged_model: str | None) -> bool:
+    """Whether both name one model, whatever its provider's prefix or its snapshot's date."""
+    return judged_model is not None and _bare(judge_model) == _bare(judged_model)
+
+
+def _bare(model: str) -> str:
+    name = re.sub(r"^(?:.*/|(?:openai|azure):(?:chat:)?)", "", model.strip().lower())
+    return _SNAPSHOT.sub("", name)
