@@ -21,6 +21,7 @@ SCORES = "scores"
 """Scores and labels, to the source that the trace came from."""
 EVAL_SPANS = "eval_spans"
 REVIEW_QUEUE = "review_queue"
+_CONTENTS = {SCORES: "score write", EVAL_SPANS: "eval trace", REVIEW_QUEUE: "review item"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,13 @@ class Delivery:
     state: State
     sent_at: datetime | None
     error: str | None
+
+
+def described(destination: str, count: int) -> str:
+    """The start of a sentence, such as "2 eval traces are"."""
+    what = _CONTENTS.get(destination, "message")
+    where = "" if destination in _CONTENTS else f" to {destination.partition(':')[2] or destination}"
+    return f"1 {what}{where} is" if count == 1 else f"{count:,} {what}s{where} are"
 
 
 def add(db: Connection, parcels: Sequence[Parcel]) -> None:

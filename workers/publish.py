@@ -28,6 +28,7 @@ class Publisher:
         self._most_unconfirmed = most_unconfirmed
         self.faults: list[ServiceError] = []
         """Those since the last success, latest last."""
+        self.requests_under_way = 0
         self._reported: str | None = ""
 
     async def send(self, *, only_full: bool = False) -> bool:
@@ -80,12 +81,15 @@ class Publisher:
 
     async def _watched(self, request: Callable[[], Awaitable[T]]) -> T:
         """Keep the ledger told of an outage, for `status` and `why`."""
+        self.requests_under_way += 1
         try:
             answer = await request()
         except ServiceError as error:
             self.faults = [*self.faults[-9:], error]
             await self._report(str(error))
             raise
+        finally:
+            self.requests_under_way -= 1
         self.faults = []
         await self._report(None)
         return answer

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SOURCE := cli dashboards integrations ledger scorer workers
+# The editable install links file by file, so a new file, which changes its folder, calls for another.
+INPUTS := pyproject.toml constraints.txt $(shell find $(SOURCE) -type d -not -name __pycache__)
+INSTALL := install --quiet --constraint constraints.txt --config-settings editable_mode=strict
+
+.PHONY: demo test lint install
+
+demo: $(VENV)/installed-phoenix
+	$(BIN)/shadowscore demo $(ARGS)
+
+install: $(VENV)/installed-phoenix
+
+test: lint
+	sh tests/install_programs.sh $(VENV)
+	PATH="$$PWD/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+$(VENV)/bin/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+# uv is many times faster than pip, but does not read pip's settings for a private index.
+$(VENV)/installed-%: $(VENV)/bin/uv $(INPUTS)
+	$(BIN)/uv pip $(INSTALL) --python $(BIN)/python --reinstall-package shadowscore -e '.[$*]' \
+		|| $(BIN)/pip $(INSTALL) -e '.[$*]'
+	touch $@
