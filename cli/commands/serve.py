@@ -1,0 +1,41 @@
+"""`serve`: the dashboard alone."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from shadowscore.cli import options, output, serving
+
+if TYPE_CHECKING:
+    from shadowscore.cli.wiring import Wiring
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(serve)
+
+
+def serve(
+    host: serving.Host = serving.DEFAULT_HOST,
+    port: serving.Port = serving.DEFAULT_PORT,
+    config: options.Config = None,
+) -> None:
+    """Serve the dashboard, the review desk, /metrics and /healthz."""
+    import asyncio
+
+    from shadowscore.cli.wiring import Wiring
+
+    wiring = Wiring.load(config)
+    with serving.listen(host, port, wiring.env) as dashboard, wiring.ledger:
+        output.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
+        asyncio.run(_until_signalled(dashboard, wiring))
+
+
+async def _until_signalled(dashboard: serving.Dashboard, wiring: "Wiring") -> None:
+    import asyncio
+    import signal
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with wiring.connected():
+        await dashboard.serve(wiring, stop)
