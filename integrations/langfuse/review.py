@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 
@@ -85,7 +85,15 @@ class LangfuseReviewQueue:
 
     async def labels(self, trace_ids: Sequence[str]) -> list[HumanLabel]:
         """All that people now say of these traces. An edit changes no time, so none is skipped."""
-        rows = {row["id"]: row for row in await self._stored.annotations(trace_ids)}
+        return self._by_people(await self._stored.annotations(trace_ids))
+
+    async def labels_since(self, since: datetime) -> list[HumanLabel]:
+        """The labels made since then on any trace, as they now stand."""
+        return self._by_people(await self._stored.annotations_since(since))
+
+    @staticmethod
+    def _by_people(found: Sequence[Row]) -> list[HumanLabel]:
+        rows = {row["id"]: row for row in found}
         # An annotation without an author came by API, as a model's suggestion to the reviewer.
         return [
             _label(row)

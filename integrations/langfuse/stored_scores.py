@@ -1,8 +1,9 @@
 """Reading scores, by /v3/scores or, on servers before 3.179, by /v2/scores."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from shadowscore.integrations.langfuse.api import LangfuseApi, Purpose, Query, Row
+from shadowscore.integrations.langfuse.api import LangfuseApi, Purpose, Query, Row, instant
 from shadowscore.integrations.langfuse.faults import StatusError
 from shadowscore.integrations.langfuse.listing import id_groups
 
@@ -34,6 +35,18 @@ class StoredScores:
                 subject = row["subject"]
                 found.append(row | {"traceId": subject.get("traceId") or subject["id"]})
         return found
+
+    async def annotations_since(self, since: datetime) -> list[Row]:
+        """Those on traces and on their observations, by the time at which each was first made."""
+        query = {"source": "ANNOTATION", "fromTimestamp": instant(since)}
+        rows = await self._v3({**query, "fields": "details,subject,annotation"}, "labels")
+        if rows is None:
+            return [row for row in await self._v2(query, "labels") if row.get("traceId")]
+        return [
+            row | {"traceId": row["subject"].get("traceId") or row["subject"]["id"]}
+            for row in rows
+            if row["subject"]["kind"] in ("trace", "observation")
+        ]
 
     async def _v3(self, query: Query, purpose: Purpose) -> list[Row] | None:
         if self._has_v3:
