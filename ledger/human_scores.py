@@ -11,7 +11,7 @@ from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.publications import ScoreSheet
 from shadowscore.scorer.result import UNCERTAIN, Result, Status
-from shadowscore.scorer.review.answers import HUMAN_PREFIX, OVERALL_SCALE
+from shadowscore.scorer.review.answers import HUMAN_PREFIX, label_scale
 from shadowscore.scorer.review.labels import Label
 
 _TAKE_SCORES = ("langfuse", "phoenix")
@@ -29,10 +29,7 @@ def publish(
     source = trace.source.partition(":")[0]
     if source not in _TAKE_SCORES or source == label.origin or label.name not in scales:
         return
-    scale = scales[label.name]
-    if scale.kind != "numeric":
-        choices = (*(scale.labels or OVERALL_SCALE.labels), UNCERTAIN)
-        scale = Scale(kind="categorical", labels=tuple(dict.fromkeys(choices)))
+    scale = label_scale(scales[label.name])
     result = _result(label, scale)
     if result is None:
         return

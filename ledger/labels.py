@@ -119,8 +119,9 @@ def store(db: Connection, new: Sequence[Label]) -> int:
     known, cases = scales(db), traces.stored_cases(db, {label.trace_key for label in added})
     for key in dict.fromkeys(label.trace_key for label in added):
         verdicts.replace(db, key, verdicts_of(history[key]))
-        reviewers = {label.reviewer for label in latest(history[key])}
-        review.note_labels(db, records[key], len(reviewers), now)
+        # A team's own annotation, such as a topic, is kept but reviews nothing.
+        if reviewers := {one.reviewer for one in latest(history[key]) if one.name in known}:
+            review.note_labels(db, records[key], len(reviewers), now)
     for label in added:
         if not label.simulated:
             earlier = [one.key for one in history[label.trace_key] if edits(label, one)]

@@ -42,6 +42,14 @@ def label_name(name: str) -> str:
     return OVERALL if name == PASSED or name.lower() == OVERALL else name
 
 
+def label_scale(scale: Scale) -> Scale:
+    """What a person chooses from for a score: its grades, or its labels and `uncertain`."""
+    if scale.kind == "numeric":
+        return scale
+    choices = (*(scale.labels or OVERALL_SCALE.labels), UNCERTAIN)
+    return Scale(kind="categorical", labels=tuple(dict.fromkeys(choices)))
+
+
 def read_answer(name: str, given: str, scale: Scale) -> Answer:
     """An answer as a person typed it, on the scale of the score that it is about."""
     word = given.strip().lower()
@@ -49,14 +57,14 @@ def read_answer(name: str, given: str, scale: Scale) -> Answer:
         return Answer(label=UNCERTAIN)
     if scale.kind == "numeric":
         return _grade(name, word, scale)
-    passing, failing, *others = scale.labels or OVERALL_SCALE.labels
+    passing, failing, *others = label_scale(scale).labels
     if word == passing.lower() or (word in _PASSES and word != failing.lower()):
         return Answer(1, passing, True)
     if word == failing.lower() or word in _FAILS:
         return Answer(0, failing, False)
     if other := next((label for label in others if label.lower() == word), None):
         return Answer(label=other)
-    choices = ", ".join(dict.fromkeys([passing, failing, *others, UNCERTAIN]))
+    choices = ", ".join([passing, failing, *others])
     raise InputError(f"{given[:60]!r} is not a label for {name}. Use one of {choices}.")
 
 

@@ -11,7 +11,7 @@ from shadowscore.scorer.review.answers import OVERALL, Answer, Standing, implied
 
 Origin = Literal["desk", "command", "file", "langfuse", "phoenix", "demo"]
 
-LONGEST_REVIEWER = 200
+LONGEST_NAME = 200
 LONGEST_COMMENT = 10_000
 
 
@@ -49,8 +49,8 @@ class HumanVerdict:
 def checked(label: Label) -> Label:
     """The label as it will be stored."""
     reviewer, comment = _storable(label.reviewer), _storable(label.comment or "")
-    if not 0 < len(reviewer) <= LONGEST_REVIEWER:
-        raise InputError(f"A label needs a reviewer's name of 1 to {LONGEST_REVIEWER} characters.")
+    if not 0 < len(reviewer) <= LONGEST_NAME:
+        raise InputError(f"A label needs a reviewer's name of 1 to {LONGEST_NAME} characters.")
     if len(comment) > LONGEST_COMMENT:
         raise InputError(f"A comment may have {LONGEST_COMMENT:,} characters. Shorten it.")
     answer = replace(label.answer, label=label.answer.label and _storable(label.answer.label))

@@ -22,6 +22,10 @@ def in_force(db: Connection, settings: AuditSettings, day: datetime) -> list[Cha
     return audit.changes(db, day - (settings.boost_days - 1) * _DAY, day)
 
 
+def audit_size(db: Connection, settings: AuditSettings, day: datetime) -> float:
+    return settings.daily_size * (settings.boost if in_force(db, settings, day) else 1)
+
+
 def notice(db: Connection, day: datetime, new: Sequence[Mapping[str, str | None]]) -> None:
     """Compare the day's traces, with the traits of the `new` ones, against the week before."""
     for event in events.listed(db, since=day - _BASELINE):

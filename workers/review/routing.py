@@ -57,7 +57,7 @@ def _route_day(
     cases = traces.stored_cases(db, [trace.key for trace in spread])
     traits = {key: traits_of(case) for key, case in cases.items()}
     changes.notice(db, day, list(traits.values()))
-    size = settings.daily_size * (settings.boost if changes.in_force(db, settings, day) else 1)
+    size = changes.audit_size(db, settings, day)
     # A trace that the budget kept from the judges says nothing about what they miss. The judged
     # ones, a random part, stand for it.
     eligible = [trace for trace in records if size and trace.key not in unjudged]

@@ -1,0 +1,49 @@
+"""What every channel shares: its minimum severity, and being an outbox destination."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import timedelta
+
+from shadowscore.scorer.alerts import Message, Severity
+from shadowscore.scorer.errors import ServiceError
+
+TEST_TITLE = "shadowscore test"
+TEST_BODY = "This channel works. Nothing is wrong: someone ran `shadowscore alerts test`."
+
+
+class RefusedMessageError(ServiceError):
+    """The channel will never take this message, though it may take the next."""
+
+
+class Channel(ABC):
+    """Takes every message, and passes over those below its minimum severity."""
+
+    payload_type = Message
+    # A fault halfway through a batch would send its first half again.
+    batch_size = 1
+    confirm_after = timedelta(0)
+    resend_after = timedelta(minutes=1)
+
+    def __init__(self, name: str, min_severity: Severity) -> None:
+        self.name, self.min_severity = name, min_severity
+
+    async def send(self, parcels: Mapping[str, Message]) -> dict[str, str]:
+        refused = {}
+        for parcel_id, message in parcels.items():
+            if self.min_severity in ("warning", message.severity):
+                try:
+                    await self._deliver(message)
+                except RefusedMessageError as error:
+                    refused[parcel_id] = str(error)
+        return refused
+
+    async def confirm(self, parcels: Mapping[str, Message]) -> set[str]:
+        """No channel can be read back, so its acceptance has to do."""
+        return set(parcels)
+
+    @abstractmethod
+    async def send_test(self) -> None:
+        """Send a test message now, whatever the minimum severity. Raises ServiceError."""
+
+    @abstractmethod
+    async def _deliver(self, message: Message) -> None: ...

@@ -1,0 +1,59 @@
+"""The monitor's review step: route finished traces, draw the audit and fill the day's queue."""
+
+import math
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from shadowscore.integrations.langfuse.review import QueueItem
+from shadowscore.ledger import outbox, review
+from shadowscore.ledger.database import Ledger
+from shadowscore.ledger.sql import serialise
+from shadowscore.scorer.review.settings import AuditSettings, ReviewSettings
+from shadowscore.scorer.times import floor_time
+from shadowscore.workers.review import changes
+from shadowscore.workers.review.routing import DAY, route
+
+
+class Reviewing:
+    """`queued_source` is the source whose traces go to an annotation queue, if any."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: ReviewSettings,
+        audit: AuditSettings,
+        queued_source: str | None = None,
+    ) -> None:
+        self._ledger, self._settings, self._audit = ledger, settings, audit
+        self._queued_source = queued_source
+
+    async def step(self, now: datetime) -> None:
+        """Touches only the ledger: queue items leave through the outbox."""
+        while await self._ledger.write(route, self._audit, now):
+            pass
+        if self._queued_source:
+            await self._ledger.write(self._fill_queue, self._queued_source, now)
+
+    def _fill_queue(self, db: Connection, source: str, now: datetime) -> None:
+        serialise(db, "review")
+        day = floor_time(now, DAY)
+        audits, others = review.queued_since(db, day)
+        room = self._settings.daily_capacity - audits - others
+        if room <= 0:
+            return
+        waiting = review.unqueued(db, source, room)
+        drawn = sum(item.audit for item in waiting)
+        # A morning's flags must not take the places of the draws that the day will still bring.
+        size = changes.audit_size(db, self._audit, day)
+        reserved = min(size - audits - drawn, size * ((day + DAY - now) / DAY))
+        chosen = [item.trace for item in waiting[: max(drawn, room - max(math.floor(reserved), 0))]]
+        review.mark_queued(db, [trace.key for trace in chosen], now)
+        items = ((trace.key, QueueItem(trace_id=trace.trace_id)) for trace in chosen)
+        outbox.add(
+            db,
+            [
+                outbox.Parcel(outbox.REVIEW_QUEUE, str(key), item.model_dump_json(), key)
+                for key, item in items
+            ],
+        )
