@@ -75,10 +75,14 @@ def worst(
     segment: Segment = ALL_TRAFFIC,
     limit: int = 5,
     offset: int = 0,
+    undecided: bool = False,
 ) -> list[tuple[TraceRecord, Result]]:
     """A series' results in the range: lowest value first, then latest; those without one last."""
     query = select(results).where(results.c.name == series[0], results.c.instrument == series[1])
     query = query.where(results.c.timestamp >= start, results.c.timestamp < end)
+    if undecided:
+        left_out = results.c.status.in_(["not_applicable", "skipped"])
+        query = query.where(results.c.value.is_(None), ~left_out)
     if segment != ALL_TRAFFIC:
         query = query.join(traces, traces.c.key == results.c.trace_key).where(in_segment(segment))
     order = (results.c.value.nulls_last(), results.c.timestamp.desc(), results.c.trace_key)

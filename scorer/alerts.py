@@ -19,6 +19,9 @@ Kind = Literal[
 Severity = Literal["warning", "critical"]
 Change = Literal["raised", "escalated", "updated", "resolved"]
 
+ACCEPTABLE: tuple[Kind, ...] = ("score_drop", "mix_shift", "review_load", "unscored", "judge_drift")
+"""The kinds that a person can close by accepting the change. The others end with their cause."""
+
 
 def shown_segment(segment: Segment) -> dict[str, str]:
     """`{}` for all traffic, else `{"plan": "pro"}`."""
@@ -51,6 +54,8 @@ class Alert(Record):
     escalated_at: datetime | None = None
     since: datetime
     """When the trouble probably began."""
+    until: datetime | None = None
+    """The end of the last window that `value` covers."""
     baseline: float | None = None
     value: float | None = None
     count: int | None = None
@@ -61,6 +66,7 @@ class Alert(Record):
     resolved_at: datetime | None = None
     resolution: str | None = None
     acknowledged_by: str | None = None
+    accepted_by: str | None = None
     snoozed_until: datetime | None = None
 
     def to_json(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from shadowscore.scorer.settings import Duration, PositiveDuration, SettingsTable
 
 _HOUR, _MINUTE = timedelta(hours=1), timedelta(minutes=1)
-_SEGMENT_FIELDS = ("name", "model", "release", "version", "prompt_version", "environment", "tag")
+_SEGMENT_FIELDS = ("name", "model", "release", "prompt_version", "environment", "tag")
 _FEWEST_WINDOWS, _MOST_WINDOWS = 6, 10_080
 
 

@@ -1,0 +1,53 @@
+"""Alerts, what people did about them, and the windows that the detectors have seen."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text
+
+from shadowscore.ledger.schema.base import Instant, Key, UserText, metadata
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", UserText),
+    Column("raised_at", Instant, nullable=False),
+    Column("resolved_at", Instant),
+    Column("body", Text, nullable=False),
+    # Set when the alert's windows are kept out of the baseline.
+    Column("held_at", Instant),
+    # The severity that the channels last heard of, and whether there is news for them.
+    Column("told", Text),
+    Column("untold_news", Boolean, nullable=False),
+    Column("messages", Integer, nullable=False),
+    Index("alerts_raised", "raised_at"),
+    Index("alerts_resolved", "resolved_at"),
+)
+
+# Rows are only ever added.
+alert_acts = Table(
+    "alert_acts",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("alert_id", Text, nullable=False),
+    Column("act", Text, nullable=False),
+    Column("person", UserText, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("until", Instant),
+    Column("note", UserText),
+    Index("alert_acts_alert", "alert_id"),
+)
+
+bands = Table(
+    "bands",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", UserText, primary_key=True),
+    Column("instrument", Text, primary_key=True),
+    Column("start", Instant, primary_key=True),
+    Column("end", Instant, nullable=False),
+    Column("count", Integer, nullable=False),
+    Column("mean", Double, nullable=False),
+    Column("baseline", Double),
+    Column("sigma", Double),
+    sqlite_with_rowid=False,
+)

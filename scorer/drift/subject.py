@@ -1,0 +1,40 @@
+"""What a detector watches, and what it saw in one window."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple, Self
+
+from shadowscore.scorer.verdict import UNFLAGGED
+
+
+class Subject(NamedTuple):
+    """A mean in which higher is better: a score, the unflagged share or a score's decided share."""
+
+    kind: Literal["score_drop", "review_load", "unscored"]
+    name: str
+    instrument: str
+
+    @classmethod
+    def of_score(cls, name: str, instrument: str) -> Self:
+        return cls("review_load" if name == UNFLAGGED else "score_drop", name, instrument)
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    start: datetime
+    end: datetime
+    count: int
+    mean: float
+    baseline: float | None = None
+    """None while it is being learnt."""
+    sigma: float | None = None
+    """Of this window's mean: sampling error and the baseline's window-to-window variation."""
+
+    @property
+    def low(self) -> float | None:
+        """2σ below the baseline."""
+        return None if self.baseline is None else self.baseline - 2 * (self.sigma or 0)
+
+    @property
+    def high(self) -> float | None:
+        return None if self.baseline is None else self.baseline + 2 * (self.sigma or 0)
