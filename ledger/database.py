@@ -95,6 +95,12 @@ class Ledger:
                 "Check SHADOWSCORE_DATABASE_URL, the server and its free disk space."
             ) from None
 
+    def empty_journal(self) -> None:
+        """SQLite's write-ahead log would keep erased text until it is overwritten."""
+        if self.is_sqlite:
+            with self.reading() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._threads.shutdown()
         self._engine.dispose()

@@ -11,7 +11,7 @@ from shadowscore.ledger import state
 from shadowscore.ledger.schema.pipeline import outbox
 from shadowscore.ledger.sql import database_now, upsert
 
-State = Literal["pending", "sent", "confirmed", "failed"]
+State = Literal["pending", "sent", "confirmed", "failed", "withdrawn"]
 UNPUBLISHED: tuple[State, ...] = ("pending", "sent", "failed")
 MOST_SENDS = 4
 _LONGEST_WAIT = timedelta(hours=1)
@@ -142,6 +142,12 @@ def record_read_back(
 def retry_failed(db: Connection) -> int:
     again = {"state": "pending", "sends": 0, "due_at": database_now(db)}
     return db.execute(update(outbox).where(outbox.c.state == "failed").values(**again)).rowcount
+
+
+def withdraw(db: Connection, trace_keys: Collection[int], why: str) -> None:
+    """Give up the traces' unpublished writes, whose payloads hold their text."""
+    theirs = update(outbox).where(outbox.c.trace_key.in_(trace_keys), outbox.c.payload.is_not(None))
+    db.execute(theirs.values(state="withdrawn", payload=None, error=why))
 
 
 def unpublished(

@@ -17,7 +17,7 @@ _DESTINATIONS = {
     outbox.EVAL_SPANS: "Its eval trace",
     outbox.REVIEW_QUEUE: "Its review item",
 }
-_LEAST_DONE_FIRST = ("failed", "pending", "sent", "confirmed")
+_LEAST_DONE_FIRST = ("withdrawn", "failed", "pending", "sent", "confirmed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ def _delivery_notes(
         if least.state == "confirmed":
             link = links.get(destination)
             notes.append(f"{what}: published" + (f" at {link}" if link else ""))
-        elif least.state == "failed":
+        elif least.state in ("failed", "withdrawn"):
             notes.append(f"{what}: not published: {least.error}")
         else:
             stage = "waiting to be sent" if least.state == "pending" else "sent, not yet read back"

@@ -228,7 +228,7 @@ class Evaluation:
         record, case = trace.record, trace.case
         assert case is not None
         record.name, record.user_id = case.name, case.user_id
-        record.link = self._source.link(record.trace_id)
+        record.link = self._source.link(record.trace_id) or record.link
         record.root_span_id = next((span.id for span in fetched.spans if span.is_root), None)
         if not record.steps:
             record.segments = segments_of(case, self._plan.segments)

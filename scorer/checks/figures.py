@@ -12,7 +12,7 @@ from shadowscore.scorer.checks.claims import Claim, Heuristic
 from shadowscore.scorer.checks.quantities import NUMBER_WORDS, Quantity, quantities
 from shadowscore.scorer.checks.reasons import Span, fragments, listed, shortened
 from shadowscore.scorer.checks.sources import conversation_texts
-from shadowscore.scorer.checks.text import words
+from shadowscore.scorer.checks.text import blank, words
 from shadowscore.scorer.result import Result
 
 # Numbers that arrange the answer or point at its sources claim nothing.
@@ -30,8 +30,8 @@ _MONTHS = "january february march april may june july august september october n
 _NAMED_NUMBERS = {
     **NUMBER_WORDS,
     **{month: number for number, month in enumerate(_MONTHS.split(), start=1)},
-    **{"first": 1, "second": 2, "twice": 2, "third": 3, "fourth": 4, "fifth": 5, "dozen": 12},
-}
+    "first": 1, "second": 2, "twice": 2, "third": 3, "fourth": 4, "fifth": 5, "dozen": 12,
+}  # fmt: skip
 _ROUNDING, _HEDGED_ROUNDING = 0.02, 0.1
 
 
@@ -73,14 +73,14 @@ class _Known:
         if "://" in text:
             for url in re.finditer(_URL, text):
                 yield (url.start(), url.start() + len(_bare(url[0]))), _bare(url[0]) in self._urls
-            text = re.sub(_URL, _blank, text)
+            text = re.sub(_URL, blank, text)
         if re.search(r"\d", text):
-            text = re.sub(_SIGNPOST, _blank, text)
+            text = re.sub(_SIGNPOST, blank, text)
             codes = [code for code in re.finditer(_CODE, text) if _is_identifier(code[0])]
             for code in codes:
                 yield code.span(), "".join(words(code[0])) in self._identifiers
             if codes:
-                text = re.sub(_CODE, lambda m: _blank(m) if _is_identifier(m[0]) else m[0], text)
+                text = re.sub(_CODE, lambda m: blank(m) if _is_identifier(m[0]) else m[0], text)
         for quantity in quantities(text, in_words=not NUMBER_WORDS.keys().isdisjoint(words(text))):
             start = quantity.span[0]
             hedged = re.search(_HEDGE, text[max(0, start - 16) : start])
@@ -153,7 +153,3 @@ def _is_identifier(token: str) -> bool:
 
 def _bare(url: str) -> str:
     return url.rstrip("/.,;:!?*\\")
-
-
-def _blank(match: re.Match[str]) -> str:
-    return " " * len(match[0])

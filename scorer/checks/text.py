@@ -7,22 +7,29 @@ from collections.abc import Iterator
 from shadowscore.scorer.checks.reasons import Span
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces; Korean joins particles to its words.
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
-_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
+_PUNCTUATION = "".join(chr(code) if chr(code).isalnum() else " " for code in range(128))
+_TYPOGRAPHY = "[\u00a0-\u00a9\u00ab\u00ae-\u00b1\u00b6\u00b7\u00bb\u00d7\u2000-\u200a\u2010-\u206f]"
+_LONGEST_WORD = 100
 _SENTENCE = (
     r"(?=\S)(?:[^.!?\n。！？।]++|\.(?:(?<=\be\.g\.)|(?<=\bi\.e\.)|(?<=\b[A-Z]\.)(?! [A-Z][a-z]* )"
     r"|(?<=\b(?:Mr|Ms|Dr|St|vs)\.)|(?= [a-z]))|[.!?](?=[\w/=]))*+[.!?。！？।]*+[\"'”’)]*+"
 )
 
-STOP_WORDS = frozenset(
+
+def word_set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+STOP_WORDS = word_set(
     """a about above after again all also am an and any are as at be because been before being below
     between both but by can could did do does doing down during each either few for from further had
-    has have having he her here hers him his how i if in into is it its itself just may me might more
-    most must my no nor not of off on once only or other our out over own s same shall she should so
-    some such t than that the their them then there these they this those through to too under until
-    up us very was we were what when where whether which while who whom whose why will with within
-    would you your yours""".split()
+    has have having he her here hers him his how i if in into is it its itself just may me might
+    more most must my no nor not of off on once only or other our out over own s same shall she
+    should so some such t than that the their them then there these they this those through to too
+    under until up us very was we were what when where whether which while who whom whose why will
+    with within would you your yours"""
 )
 
 
@@ -37,22 +44,40 @@ def normalised(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Pairs of characters stand in for the words of a script without spaces."""
+    """Normalised, and without the scripts that have no spaces. None is longer than 100."""
+    if not text.isascii():
+        # Most such text is English with a curly quote or a dash, and the pattern is slow.
+        text = re.sub(_TYPOGRAPHY, " ", text)
     text = normalised(text)
     if text.isascii():
-        return text.translate(_PUNCTUATION).split()
-    found = re.findall(f"(?:[^\\W_{UNSPACED}]++|[{_INDIC}])++", text)
-    for run in re.findall(f"[{UNSPACED}]+", text):
-        found += [run[at : at + 2] for at in range(max(1, len(run) - 1))]
+        found = text.translate(_PUNCTUATION).split()
+    else:
+        found = re.findall(f"(?:[^\\W_{_UNSPACED}]++|[{_INDIC}])++", text)
+    # Words are keys of caches, and an encoded image is one word.
+    if max(map(len, found), default=0) > _LONGEST_WORD:
+        return [word[:_LONGEST_WORD] for word in found]
     return found
+
+
+def unspaced_runs(text: str) -> list[str]:
+    """The stretches that are written in a script without spaces, normalised."""
+    if text.isascii() or not re.search("[\u0e00-\u1fff\u3000-\uffdc]", text):
+        return []
+    return re.findall(f"[{_UNSPACED}]+", normalised(text))
 
 
 def sentences(text: str) -> Iterator[Span]:
     return (match.span() for match in re.finditer(_SENTENCE, text) if match[0])
 
 
+def blank(match: re.Match[str]) -> str:
+    """A replacement that keeps every position in the text."""
+    return " " * len(match[0])
+
+
+def without_code_blocks(text: str) -> str:
+    return re.sub(r"(?s)```.*?(?:```|\Z)", lambda code: blank(code)[1:] + "\n", text)
+
+
 def without_code(text: str) -> str:
-    """With Markdown code blanked out, and every position kept."""
-    if "`" not in text:
-        return text
-    return re.sub(r"(?s)```.*?(?:```|\Z)|`[^`\n]{1,200}`", lambda code: " " * len(code[0]), text)
+    return re.sub(r"`[^`\n]{1,200}`", blank, without_code_blocks(text))

@@ -1,0 +1,18 @@
+"""`status`: counts per stage, and what is in the way."""
+
+import typer
+
+from shadowscore.cli import options
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)
+
+
+def status(config: options.Config = None, as_json: options.Json = False) -> None:
+    """Show how many traces have reached each stage, and what is in the way."""
+    from shadowscore.cli.status import show_status
+    from shadowscore.cli.wiring import Wiring
+
+    with Wiring.load(config).ledger as ledger:
+        show_status(ledger, as_json=as_json)

@@ -1,0 +1,77 @@
+"""`rescore`, `retry` and `erase`: changes to traces that are already in the ledger."""
+
+from typing import Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+from shadowscore.scorer.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    for command in (rescore, retry, erase):
+        app.command()(command)
+
+
+def rescore(
+    since: options.Since = None,
+    until: options.Until = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run new or changed evaluators on stored cases, to give them a baseline."""
+    from shadowscore.cli import running
+    from shadowscore.cli.wiring import Wiring
+
+    start, end = options.time_range(since, until)
+    if start is None:
+        raise InputError("rescore needs --since, such as --since 7d.")
+    wiring = Wiring.load(config)
+    running.start(wiring, lambda pipeline: running.rescore(pipeline, start, end, as_json=as_json))
+
+
+def retry(
+    trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...")] = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try failed traces and refused writes again, or only the named failed or incomplete traces."""
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger import outbox, work
+
+    with Wiring.load(config).ledger as ledger, ledger.writing() as db:
+        traces = work.retry_parked(db, trace_ids or ())
+        writes = 0 if trace_ids else outbox.retry_failed(db)
+    if as_json:
+        output.emit({"traces": traces, "writes": writes})
+    elif traces or writes:
+        output.say(
+            f"{output.counted(traces, 'trace')} and {output.counted(writes, 'write')} will be "
+            "tried again by the running service, or by `shadowscore run --once`."
+        )
+    else:
+        output.say("Nothing to try again. `shadowscore why TRACE_ID` explains any one trace.")
+
+
+def erase(
+    user_id: Annotated[str, typer.Argument(metavar="USER_ID")],
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove the text of one user's traces from the ledger. Their scores stay."""
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger.retention import erase_user
+
+    with Wiring.load(config).ledger as ledger:
+        with ledger.writing() as db:
+            traces = erase_user(db, user_id)
+        ledger.empty_journal()
+    if as_json:
+        output.emit({"user_id": user_id, "traces": traces})
+    elif traces:
+        output.say(
+            f"Erased the text of {output.counted(traces, 'trace')}. "
+            "Copies in Langfuse, in Phoenix and in backups are untouched."
+        )
+    else:
+        output.say("No trace in the ledger has this user id.")

@@ -1,0 +1,47 @@
+"""Telling the user what judging will cost, before any of it is bought."""
+
+import math
+from collections.abc import Sequence
+
+from shadowscore.cli.wiring import Wiring
+from shadowscore.integrations.reader.cases import read_case
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.sampling import TraceHead
+from shadowscore.workers.estimate import estimate
+
+NO_JUDGE = "No judge is set, so the checks run alone. Add a [judge] table to shadowscore.toml."
+
+
+async def example_cases(wiring: Wiring, heads: Sequence[TraceHead]) -> list[Case]:
+    """Read by the code that workers use."""
+    if not heads:
+        return []
+    since = min(head.start for head in heads) - wiring.settings.source.longest_trace
+    found = await wiring.source.fetch([head.id for head in heads], since=since)
+    return [read_case(trace, wiring.settings.fields) for trace in found.values()]
+
+
+async def judging_cost(wiring: Wiring, traces: float, examples: Sequence[Case]) -> str:
+    judge = wiring.settings.judge
+    if judge is None or not wiring.panel.judges:
+        return "nothing, as no judge is in use"
+    if not examples:
+        return "unknown, as no trace could be read" if traces else "nothing"
+    each = await estimate(wiring.panel, examples, wiring.judge_client.typical_cost)
+    calls = each.calls * traces
+    days = calls / judge.daily_calls if judge.daily_calls else 0
+    if each.usd is None:
+        price = "an unknown price"
+    else:
+        price = dollars(each.usd * traces)
+        if judge.daily_budget_usd:
+            days = max(days, each.usd * traces / judge.daily_budget_usd)
+    over = f"; that takes {math.ceil(days)} days' budget" if days > 1 else ""
+    return (
+        f"about {calls:,.0f} calls to {judge.model} for {price}, "
+        f"going by {each.cases} of the traces{over}"
+    )
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"

@@ -1,0 +1,110 @@
+"""Sends some of the demo's traffic to a Langfuse project, as an application would: by the SDK."""
+
+from typing import Any
+
+import httpx
+from langfuse import Langfuse, propagate_attributes
+from langfuse._client.resource_manager import LangfuseResourceManager
+from langfuse.api.core.api_error import ApiError
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from pydantic import ValidationError
+
+from shadowscore.integrations.demo.traffic import DemoTraffic
+from shadowscore.integrations.spans import Span, Trace
+from shadowscore.scorer.errors import InputError, ServiceError
+
+ENVIRONMENT = "shadowscore-demo"
+
+# The SDK's queue holds 2,048 spans and drops the rest.
+_TRACES_PER_FLUSH = 100
+
+
+class _DemoIds(RandomIdGenerator):
+    """Keeps the generator's trace ids, so that `is_bad` knows the traces that come back."""
+
+    trace_id = 0
+
+    def generate_trace_id(self) -> int:
+        return self.trace_id
+
+
+def send_to_langfuse(
+    traffic: DemoTraffic, count: int, base_url: str, public_key: str, secret_key: str
+) -> list[str]:
+    """Sends the latest traces, timed now, and returns their ids. Blocks.
+
+    The SDK only logs a failed export, so a trace counts as sent once it can be read back.
+    """
+    ids = _DemoIds()
+    provider = TracerProvider(sampler=ALWAYS_ON, id_generator=ids, shutdown_on_exit=False)
+    traces = traffic.latest(count)
+    try:
+        client = Langfuse(
+            base_url=base_url.rstrip("/"),
+            public_key=public_key,
+            secret_key=secret_key,
+            environment=ENVIRONMENT,
+            release=traces[-1].spans[0].release if traces else None,
+            tracer_provider=provider,
+        )
+        _check_access(client, base_url)
+        for sent, trace in enumerate(traces, 1):
+            ids.trace_id = int(trace.id, 16)
+            _record_trace(client, trace)
+            if sent % _TRACES_PER_FLUSH == 0:
+                client.flush()
+    finally:
+        # Flushes. `shutdown` would too, but it leaves a dead client that the SDK hands out again.
+        LangfuseResourceManager.reset()
+        provider.shutdown()
+    return [trace.id for trace in traces]
+
+
+def _check_access(client: Langfuse, base_url: str) -> None:
+    try:
+        client.api.projects.get(request_options={"max_retries": 0})
+    except ApiError as error:
+        raise ServiceError(
+            f"Langfuse refused the demo ({error.status_code}). Check LANGFUSE_PUBLIC_KEY, "
+            "LANGFUSE_SECRET_KEY and the region in LANGFUSE_BASE_URL.",
+            transient=error.status_code not in (401, 403, 404),
+        ) from None
+    except (httpx.HTTPError, ValidationError) as error:
+        raise ServiceError(
+            f"Langfuse does not answer at {httpx.URL(base_url).host} ({type(error).__name__}). "
+            "Check LANGFUSE_BASE_URL."
+        ) from None
+
+
+def _record_trace(client: Langfuse, trace: Trace) -> None:
+    root = trace.spans[0]
+    with propagate_attributes(
+        trace_name=root.name,
+        user_id=root.user_id,
+        session_id=root.session_id,
+        metadata=root.metadata,
+    ):
+        _record_span(client, trace, root)
+
+
+def _record_span(client: Langfuse, trace: Trace, span: Span) -> None:
+    kind: Any = "generation" if span.kind == "llm" else span.kind
+    with client.start_as_current_observation(
+        name=span.name,
+        as_type=kind,
+        input=span.input,
+        output=span.output,
+        model=span.model,
+        level="ERROR" if span.error else None,
+        status_message=span.error,
+    ) as observation:
+        if observation.trace_id != trace.id:
+            raise InputError(
+                "The Langfuse SDK is switched off, so the demo cannot send its traces. "
+                "Unset OTEL_SDK_DISABLED and LANGFUSE_TRACING_ENABLED."
+            )
+        for child in trace.spans:
+            if child.parent_id == span.id:
+                _record_span(client, trace, child)

@@ -1,0 +1,49 @@
+"""Removing users' text. Scores, segments, labels and rollups stay."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import Connection, delete, select, update
+
+from shadowscore.ledger import outbox
+from shadowscore.ledger.schema.pipeline import cases, judgements, results, traces
+from shadowscore.ledger.schema.review import labels
+from shadowscore.ledger.sql import chunks, database_now
+from shadowscore.ledger.traces import State
+
+REMOVED = "(text removed)"
+_BATCH = 500
+
+
+def expire(db: Connection, age: timedelta) -> bool:
+    """One batch of the text stored longer ago than `age`. Says whether there may be more."""
+    old = select(cases.c.trace_key).where(cases.c.stored_at < database_now(db) - age)
+    idle = old.join(traces, traces.c.key == cases.c.trace_key).where(traces.c.due_at.is_(None))
+    keys = db.scalars(idle.limit(_BATCH)).all()
+    if keys:
+        _remove_text(db, keys, "retention removed its text first")
+    return len(keys) == _BATCH
+
+
+def erase_user(db: Connection, user_id: str) -> int:
+    """Remove the text of one user's traces, and say how many there were."""
+    theirs = select(traces.c.key).where(traces.c.user_id == user_id).order_by(traces.c.key)
+    keys = db.scalars(theirs.with_for_update()).all()
+    for some in chunks(keys):
+        chosen = update(traces).where(traces.c.key.in_(some))
+        # Without its lease, a worker that holds the text cannot store any of it again.
+        db.execute(chosen.values(user_id=None, due_at=None, hold=None, lease=None, note=None))
+        unfinished = chosen.where(traces.c.finished_at.is_(None))
+        db.execute(unfinished.values(state=State.EXCLUDED, note="its user's text was erased"))
+        db.execute(update(labels).where(labels.c.trace_key.in_(some)).values(comment=None))
+        _remove_text(db, some, "its user's text was erased first")
+    return len(keys)
+
+
+def _remove_text(db: Connection, keys: Sequence[int], why: str) -> None:
+    db.execute(delete(cases).where(cases.c.trace_key.in_(keys)))
+    db.execute(delete(judgements).where(judgements.c.trace_key.in_(keys)))
+    # Reasons and details quote the case.
+    quoting = update(results).where(results.c.trace_key.in_(keys), results.c.role != "trace")
+    db.execute(quoting.values(reason=REMOVED, details=None))
+    outbox.withdraw(db, keys, why)
