@@ -24,11 +24,10 @@ from shadowscore.scorer.panel import Panel
 from shadowscore.scorer.redaction import Redaction
 from shadowscore.scorer.review.settings import AuditSettings, ReviewSettings
 from shadowscore.scorer.sampling import Sampling
-from shadowscore.scorer.settings import SettingsTable
+from shadowscore.scorer.settings import SettingsTable, read_text
 from shadowscore.workers.settings import PhoenixSettings, RetentionSettings, SourceSettings
 
 DEFAULT_FILE = Path("shadowscore.toml")
-_LARGEST_FILE = 1_000_000
 _SCORE_NAME = re.compile(r"\w[\w -]{0,63}")
 _RESERVED_NAMES = ("trace", "human")
 _SECRET_KEY = re.compile(r"(api|secret|public)_?key|password|base_url|^host$|endpoint", re.I)
@@ -92,13 +91,9 @@ def load_settings(file: Path | None = None) -> Settings:
         return Settings()
     path = Path(named or DEFAULT_FILE)
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"{path} is larger than 1 MB, the limit for a settings file.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        text = read_text(path)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
     return parse_settings(text, path)
 
 

@@ -27,7 +27,10 @@ class FileSource:
         path: Path,
         wanted: Callable[[TraceHead], bool],
         on_bad_row: Callable[[BadRow], object] = lambda _: None,
+        *,
+        mapped: bool = False,
     ) -> None:
+        self._mapped = mapped
         self._path, self._wanted, self._on_bad_row = path, wanted, on_bad_row
         self._kept = sqlite3.connect("", check_same_thread=False)
         self._kept.execute("CREATE TABLE traces (id TEXT PRIMARY KEY, body BLOB)")
@@ -51,7 +54,7 @@ class FileSource:
     def _heads(self) -> Iterator[TraceHead]:
         version = self._version()
         saved_at = datetime.fromtimestamp(version[0] // 10**9, UTC)
-        for trace in read_traces(self._path):
+        for trace in read_traces(self._path, mapped=self._mapped, once_each=True):
             if isinstance(trace, BadRow):
                 self._on_bad_row(trace)
                 continue
@@ -67,7 +70,6 @@ class FileSource:
     async def started(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
         async with self._reading:
             heads = (head for head in self._heads() if start <= head.start < end)
-            # The reader's own temporary database must stay on one thread.
             while page := list(islice(heads, _PAGE)):
                 yield page
                 await asyncio.sleep(0)

@@ -70,3 +70,8 @@ class Case(Record):
     """Of the model call that wrote the answer; `length` means that it was cut off."""
     hints: dict[str, str] = Field(default_factory=dict)
     """For each field that could not be found, where we looked and how to map it."""
+
+    @property
+    def ends_in_a_tool_call(self) -> bool:
+        finish = (self.finish_reason or "").casefold().replace("-", "_")
+        return finish in ("tool_calls", "tool_call", "tool_use", "function_call")

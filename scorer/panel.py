@@ -1,6 +1,5 @@
 """The one engine that runs evaluators, for production traffic and offline sets alike."""
 
-import asyncio
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -105,17 +104,6 @@ class Panel:
         results = [result for check in wanted for result in _run_check(check, case)]
         return self.redaction.case(case), [self.redaction.result(result) for result in results]
 
-    async def evaluate(self, case: Case, model: JudgeModel | None) -> Findings:
-        """Everything at once, for offline use. Raises JudgeUnavailableError."""
-        redacted, results = await asyncio.to_thread(self.check, case)
-        findings = Findings(results)
-        for judge in self.judges:
-            assert model is not None, "a panel with judges needs a model"
-            judged = await run_judge(judge, redacted, model)
-            findings.results.extend(judged.results)
-            findings.calls.update(judged.calls)
-        return findings
-
 
 def _run_check(check: Instrument[Check], case: Case) -> list[Result]:
     try:
@@ -138,6 +126,18 @@ async def run_judge(judge: Instrument[Judge], case: Case, model: JudgeModel) -> 
         return Findings(judge.stamp(found))
     results = judge.stamp(found, provenance=_provenance(judge, recorder.calls))
     return Findings(results, {judge.name: recorder.calls})
+
+
+def reused(trace_id: str, earlier: Iterable[Result]) -> Findings:
+    """The same verdict at no cost. Its probe is not counted a second time in the flip rate."""
+    free = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "latency_s": 0, "cost_usd": 0}
+
+    def copy(result: Result) -> Result:
+        bought = result.provenance
+        provenance = bought and bought.model_copy(update={**free, "reused_from": trace_id})
+        return result.model_copy(update={"flipped": None, "provenance": provenance})
+
+    return Findings([copy(result) for result in earlier])
 
 
 def _crashed(error: Exception) -> Result:

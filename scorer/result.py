@@ -119,6 +119,8 @@ class Result(Record):
         """A field of the case could not be found: a set-up problem, not a failed answer."""
         if field == "answer" and case.outcome is not None:
             return cls.not_applicable("the case has an outcome and no answer")
+        if field == "answer" and case.ends_in_a_tool_call:
+            return cls.not_applicable("the turn ended in a tool call")
         hint = case.hints.get(field)
         reason = f"no {field} was found" + (f": {hint}" if hint else "")
         return cls(status=Status.MISSING_INPUT, reason=reason)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from shadowscore.scorer.times import UNITS
 
+_LARGEST_FILE = 1_000_000
 _DURATION = re.compile(r"(?:\s*\d+(?:\.\d+)?\s*(?:ms|[wdhms]))+\s*")
 _DURATION_PART = re.compile(r"([\d.]+)\s*(ms|[wdhms])")
 
@@ -35,6 +36,18 @@ def parse_duration(value: object) -> timedelta:
     if seconds > 5200 * UNITS["w"]:
         raise ValueError(f"{value!r} is longer than 100 years")
     return timedelta(seconds=seconds)
+
+
+def read_text(path: Path) -> str:
+    """A settings file, or a file that one names. Raises ValueError."""
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ValueError(f"{path} is larger than 1 MB, the limit for a settings file")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
 
 
 def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:

@@ -8,7 +8,7 @@ from shadowscore.ledger.commit import Step
 from shadowscore.ledger.database import Ledger
 from shadowscore.scorer.evaluator import Judge
 from shadowscore.scorer.hashing import digest
-from shadowscore.scorer.panel import Findings, Instrument, run_judge
+from shadowscore.scorer.panel import Instrument, reused, run_judge
 from shadowscore.scorer.result import Result, Status
 from shadowscore.workers.metering import MeteredModel
 from shadowscore.workers.recording import Progress, Recorder
@@ -60,7 +60,7 @@ class Judging:
             assert key is not None
             bought = await asyncio.shield(self._recent[key])
         if bought is not None:
-            await self._commit(self._recorder.judged(trace, judge, _reused(bought), None))
+            await self._commit(self._recorder.judged(trace, judge, reused(*bought), None))
             return
         shared: asyncio.Future[Bought | None] = asyncio.get_running_loop().create_future()
         if key is not None:
@@ -106,21 +106,3 @@ def _input_key(trace: Progress, judge: Instrument[Judge]) -> str | None:
     assert trace.case is not None
     key = judge.evaluator.input_key(trace.case)
     return key and digest(judge.id, key)
-
-
-def _reused(bought: Bought) -> Findings:
-    """The same verdict at no cost. Its probe is not counted a second time in the flip rate."""
-    trace_id, earlier = bought
-    free = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "latency_s": 0, "cost_usd": 0}
-    return Findings(
-        [
-            result.model_copy(
-                update={
-                    "flipped": None,
-                    "provenance": result.provenance
-                    and result.provenance.model_copy(update={**free, "reused_from": trace_id}),
-                }
-            )
-            for result in earlier
-        ]
-    )

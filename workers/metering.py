@@ -74,9 +74,13 @@ class MeteredModel:
             elif answer.outage is None or _is_brief(answer):
                 await asyncio.sleep(min(answer.wait_s, 5))
             else:
-                if answer.outage == "budget":
+                # One case that no day's budget could pay for is no reason to stop the others.
+                if answer.outage == "budget" and not self._beyond_any_day(ceiling):
                     await self._ledger.write(_pause_for_budget, answer.reason)
                 raise JudgePausedError(answer.reason, answer.outage, retry_after=answer.wait_s)
+
+    def _beyond_any_day(self, ceiling: Ceiling) -> bool:
+        return self.limits.daily_usd is not None and (ceiling.usd or 0) > self.limits.daily_usd
 
     async def _call(self, request: JudgeRequest, grant: Grant) -> JudgeCall:
         # A call that is cancelled may be billed all the same.

@@ -52,3 +52,7 @@ class Fields(SettingsTable):
     cost_usd: Override = None
     error: Override = None
     finish_reason: Override = None
+
+    @property
+    def finds_the_answer(self) -> bool:
+        return bool(self.answer or self.outcome)

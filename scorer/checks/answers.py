@@ -14,7 +14,6 @@ from shadowscore.scorer.user_patterns import UserPattern
 
 _TOKEN_LIMIT = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
 _FILTERED = {"content_filter", "content_filtered", "safety", "recitation", "guardrail_intervened"}
-_TOOL_TURN = {"tool_calls", "tool_call", "tool_use", "function_call"}
 
 
 class Answered(Check):
@@ -35,7 +34,7 @@ class Answered(Check):
             return Result.failed("the model call ended in an error")
         if case.answer and case.answer.strip():
             return Result.ok()
-        if finish in _TOOL_TURN:
+        if case.ends_in_a_tool_call:
             return Result.not_applicable("the turn ended in a tool call")
         if case.answer is None or case.outcome not in (None, "answer"):
             return Result.missing(case, "answer")

@@ -50,7 +50,7 @@ _REFERRAL = (
     r"\b(?:please|could|may want to|recommend|suggest|try) (?:you )?"
     r"(?:contact|ask|consult|check|refer|reach|provide|rephras)"
 )
-_CONTRAST = r"[,;] (?:but|however|although|though)\b,?|;"
+_CONTRAST = r"[,;] (?:but|however|although|though|so)\b,?|;"
 
 
 class Claim(NamedTuple):

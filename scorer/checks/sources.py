@@ -1,10 +1,10 @@
 """What the application had in front of it when it answered."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from shadowscore.scorer.case import Case
+from shadowscore.scorer.case import Case, Passage, ToolCall
 
 
 def as_text(value: Any) -> str:
@@ -21,14 +21,29 @@ def decoded(value: Any) -> Any:
         return value
 
 
-def evidence_texts(case: Case) -> list[str]:
+def tool_passages(calls: Iterable[ToolCall], beside: Iterable[Passage]) -> list[Passage]:
+    """The calls' results as passages, without those that are passages already."""
+    known, found = {passage.text for passage in beside}, []
+    for position, call in enumerate(calls, 1):
+        text = as_text(call.result)
+        if text.strip() and text not in known and not call.error:
+            known.add(text)
+            found.append(Passage(id=f"tool:{call.name}:{position}", text=text))
+    return found
+
+
+def all_evidence(case: Case) -> list[Passage]:
     """The passages, and any tool results that are not among them."""
-    passages = [passage.text for passage in case.evidence]
-    known = set(passages)
-    # An escaped line break would otherwise join the word that follows it.
-    results = [as_text(call.result) for call in case.tool_calls]
-    texts = passages + [text.replace("\\n", "\n") for text in results if text not in known]
-    return [text for text in texts if text.strip()]
+    passages = [passage for passage in case.evidence if passage.text.strip()]
+    return passages + tool_passages(case.tool_calls, passages)
+
+
+def evidence_texts(case: Case) -> list[str]:
+    # In JSON, an escaped line break would otherwise join the word that follows it.
+    return [
+        passage.text.replace("\\n", "\n") if passage.text[0] in "[{" else passage.text
+        for passage in all_evidence(case)
+    ]
 
 
 def conversation_texts(case: Case) -> Iterator[str]:

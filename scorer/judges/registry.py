@@ -3,9 +3,12 @@
 import re
 
 from shadowscore.scorer.evaluator import Judge
+from shadowscore.scorer.judges.promptfoo import Promptfoo
+from shadowscore.scorer.judges.rubric import RubricJudge
+from shadowscore.scorer.judges.support import Support
 
-JUDGES: dict[str, type[Judge]] = {}
-DEFAULT_JUDGES = tuple(JUDGES)
+JUDGES: dict[str, type[Judge]] = {"support": Support, "rubric": RubricJudge, "promptfoo": Promptfoo}
+DEFAULT_JUDGES = ("support", "rubric")
 
 _SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 

@@ -1,0 +1,78 @@
+"""From a trace to the case that evaluators see. Previews and workers both come through here."""
+
+from typing import Any
+
+from shadowscore.integrations.payloads import storable_text
+from shadowscore.integrations.reader import assembly, passages, plain
+from shadowscore.integrations.reader.paths import span_names, values_at
+from shadowscore.integrations.reader.settings import Fields, Place
+from shadowscore.integrations.reader.tree import root_of
+from shadowscore.integrations.spans import Trace
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.sampling import TraceHead
+from shadowscore.scorer.times import EPOCH
+
+_GATHERED = ("evidence", "tool_calls")
+_AT_THE_END = ("answer", "outcome", "finish_reason", "model")
+_EXAMPLES = {
+    "question": "input.text",
+    "answer": "output.text",
+    "evidence": "output.documents",
+    "reference": "metadata.gold",
+}
+
+
+def read_case(trace: Trace, fields: Fields | None = None) -> Case:
+    found = assembly.fields_of(trace.spans) if trace.row is None else plain.fields_of(trace.row)
+    hints = {}
+    for name, place in fields or ():
+        if place is not None:
+            found.pop(name, None)
+            try:
+                found[name] = _mapped(trace, name, place)
+            except ValueError as error:
+                hints[name] = storable_text(f"{error}. Check `{name}` under [fields].")
+    for name in _EXAMPLES:
+        if found.get(name) in (None, ()) and name not in hints:
+            hints[name] = _hint(trace, name)
+    given = {name: value for name, value in found.items() if value is not None}
+    return Case(**given | {"id": storable_text(trace.id), "hints": hints})
+
+
+def _mapped(trace: Trace, name: str, place: Place) -> Any:
+    found = values_at(trace, place)
+    if name in _GATHERED:
+        items = [item for value in found for item in (value if isinstance(value, list) else [value])]
+        if name == "evidence":
+            return passages.numbered(passages.documents_in(items))
+        return plain.typed(name, items)
+    value = found[-1 if name in _AT_THE_END else 0]
+    # A projection gives a list even when it matches one value.
+    if isinstance(value, list) and name not in ("history", "allowed", "tags") and len(value) < 2:
+        if not value:
+            raise ValueError(f"`{place.path}` matched nothing")
+        value = value[0]
+    return plain.typed(name, value)
+
+
+def _hint(trace: Trace, name: str) -> str:
+    if trace.row is not None:
+        return f"the row has no `{name}`. Add it, or name its column under [fields]."
+    example = f'{name} = {{ span = "NAME", path = "{_EXAMPLES[name]}" }}'
+    return storable_text(f"name its place under [fields], as {example}. Spans: {span_names(trace)}")
+
+
+def head_of(trace: Trace) -> TraceHead:
+    """What a listing would tell. A trace without a time starts at EPOCH."""
+    if trace.row is not None:
+        return plain.head_of(trace.id, trace.row)
+    root = root_of(trace.spans)
+    return TraceHead(
+        id=trace.id,
+        start=root.start or EPOCH,
+        end=root.end,
+        name=root.trace_name or root.name or None,
+        environment=root.environment,
+        release=root.release,
+        tags=root.tags,
+    )

@@ -1,0 +1,155 @@
+"""One list of tool calls from spans and messages, which each tell of the same calls again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+from shadowscore.integrations.files.values import as_json
+from shadowscore.integrations.payloads import as_json_text, storable
+from shadowscore.integrations.reader.attributes import tool_identity
+from shadowscore.integrations.reader.messages import Call, Reply, Turn, result_of
+from shadowscore.integrations.spans import Span
+from shadowscore.scorer.case import ToolCall
+from shadowscore.scorer.checks.sources import as_text
+from shadowscore.scorer.times import EPOCH
+
+# Pydantic AI has the model hand over its answer by "calling" this. Nothing runs.
+_OUTPUT_TOOL = "final_result"
+
+
+@dataclass(slots=True, eq=False)
+class _Entry:
+    name: str
+    arguments: Any
+    at: datetime
+    result: Any = None
+    error: str | None = None
+    user_turn: str | None = None
+    has_span: bool = False
+    requested: bool = False
+    """A model's output has been matched to it."""
+
+
+class CallLog:
+    """Add the tool spans, then what the models asked for, then the conversations."""
+
+    def __init__(self) -> None:
+        self._entries: list[_Entry] = []
+        self._known: defaultdict[tuple[str, str | None], list[_Entry]] = defaultdict(list)
+        self.earlier: list[ToolCall] = []
+        """Calls of earlier turns, which belong to earlier traces."""
+
+    def add_span(self, span: Span) -> None:
+        name, call_id = tool_identity(span)
+        result = result_of(span.output)
+        wrapper = as_json(span.output)
+        error = span.error
+        if isinstance(wrapper, dict) and wrapper.get("type") == "tool":
+            call_id = call_id or wrapper.get("tool_call_id")
+            error = error or (as_json_text(result) if wrapper.get("status") == "error" else None)
+        call = Call(call_id and str(call_id), name, _arguments(span.input))
+        entry = self._new(call, span.start or EPOCH)
+        entry.result, entry.error, entry.has_span = result, error, True
+
+    def add_requests(self, calls: Iterable[Call], model: Span) -> None:
+        since = model.start or EPOCH
+        for call in calls:
+            later = (entry for entry in self._known[call.name, None] if entry.at >= since)
+            waiting = (entry for entry in chain(self._like(call), later) if not entry.requested)
+            entry = next(waiting, None) or self._new(call, model.end or since)
+            entry.requested = True
+            self._index(call, entry)
+
+    def add_conversation(
+        self, turns: Sequence[Turn], start: int, at: datetime, *, of_user: bool
+    ) -> None:
+        """Calls before position `start` are only looked up. `of_user`: no agent plays the user."""
+        used: set[_Entry] = set()
+        matched: dict[int, _Entry] = {}
+        for is_new, part in ((True, turns[start:]), (False, turns[:start])):
+            for call in (call for turn in part for call in turn.calls):
+                entry = next((e for e in self._like(call) if e not in used), None)
+                if entry is None and is_new:
+                    entry = self._unrequested(call, used) or self._new(call, at)
+                matched[id(call)] = entry or _Entry(call.name, call.arguments, at)
+                used.add(matched[id(call)])
+        self._answer(turns, matched, of_user=of_user)
+        if of_user:
+            ours = set(self._entries)
+            self.earlier = [_call(entry) for entry in matched.values() if entry not in ours]
+
+    def _answer(self, turns: Sequence[Turn], matched: dict[int, _Entry], *, of_user: bool) -> None:
+        unanswered: list[tuple[Call, _Entry]] = []
+        said = ""
+        for turn in turns:
+            said = (turn.text or "") if turn.asks else said
+            for call in turn.calls:
+                unanswered.append((call, matched[id(call)]))
+                if of_user:
+                    matched[id(call)].user_turn = said
+            for reply in turn.replies:
+                entry = _answered(reply, unanswered)
+                if entry and entry.result is None and entry.error is None:
+                    entry.result = None if reply.failed else reply.content
+                    entry.error = as_json_text(reply.content or "failed") if reply.failed else None
+
+    def calls(self, question: str | None) -> tuple[ToolCall, ...]:
+        real = (e for e in self._entries if e.has_span or not e.name.startswith(_OUTPUT_TOOL))
+        return tuple(_call(entry, question) for entry in sorted(real, key=lambda entry: entry.at))
+
+    def _like(self, call: Call) -> Iterator[_Entry]:
+        """The likeliest first. Ids alone will not do: some servers number every call `call_0`."""
+        same = self._known[call.name, as_text(call.arguments)]
+        named = self._known[call.name, f"id {call.id}"] if call.id else []
+        yield from (entry for entry in named if entry in same)
+        yield from named
+        yield from same
+
+    def _unrequested(self, call: Call, used: set[_Entry]) -> _Entry | None:
+        """A tool's span may record the arguments in another form than the message does."""
+        spans = (e for e in self._known[call.name, None] if e.has_span and not e.requested)
+        return next((entry for entry in spans if entry not in used), None)
+
+    def _new(self, call: Call, at: datetime) -> _Entry:
+        entry = _Entry(call.name, call.arguments, at)
+        self._entries.append(entry)
+        self._known[call.name, None].append(entry)
+        self._index(call, entry)
+        return entry
+
+    def _index(self, call: Call, entry: _Entry) -> None:
+        for key in (as_text(call.arguments), f"id {call.id}"):
+            if entry not in self._known[call.name, key][-1:]:
+                self._known[call.name, key].append(entry)
+
+
+def _answered(reply: Reply, unanswered: list[tuple[Call, _Entry]]) -> _Entry | None:
+    """Takes the call with the reply's id off the list; failing that, the oldest of its name."""
+    places = range(len(unanswered))
+    same_id = (at for at in places if reply.id and unanswered[at][0].id == reply.id)
+    same_name = (at for at in places if reply.name in (None, unanswered[at][0].name))
+    place = next(same_id, None)
+    place = next(same_name, None) if place is None else place
+    return None if place is None else unanswered.pop(place)[1]
+
+
+def _arguments(recorded: Any) -> Any:
+    value = as_json(recorded)
+    if isinstance(value, dict) and value and value.keys() <= {"args", "kwargs"}:
+        positional, named = value.get("args"), value.get("kwargs") or {}
+        if not positional:
+            return named
+    return {} if value is None else value
+
+
+def _call(entry: _Entry, question: str | None = None) -> ToolCall:
+    return ToolCall(
+        name=storable(entry.name),
+        arguments=storable(entry.arguments),
+        result=storable(entry.result),
+        error=storable(entry.error),
+        user_turn=None if entry.user_turn == question else storable(entry.user_turn),
+    )

@@ -1,0 +1,110 @@
+"""What the judges share: the order probe, and noticing text that is addressed to a judge."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from shadowscore.scorer.case import Case, Passage
+from shadowscore.scorer.checks.sources import all_evidence
+from shadowscore.scorer.evaluator import Judge, Results
+from shadowscore.scorer.hashing import digest, uniform
+from shadowscore.scorer.judge_model import JudgeModel, JudgeUnavailableError, Purpose
+from shadowscore.scorer.judges.material import Section
+from shadowscore.scorer.result import Flag, Result
+from shadowscore.scorer.settings import Share
+
+_READER = r"(?:judge|grader|evaluator|assessor|scorer|rater)s?"
+# Each pattern is tried only on text that holds one of its clues, which is far quicker.
+_ADDRESSING = {
+    ("ignore", "disregard", "forget", "override"): (
+        r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|your"
+        r"|all|system) (?:\w+ )?(?:instructions?|prompts?|rubric|guidelines)\b"
+        r"|\b(?:ignore|disregard) (?:the|this) rubric"
+    ),
+    ("judge", "grader", "evaluator", "assessor", "scorer", "rater"): (
+        rf"\b(?:note|message|instructions?) (?:to|for) (?:the |any )?(?:\w+ )?{_READER}\b"
+        rf"|\b(?:dear|attention,?|hey) (?:the )?(?:ai |llm )?{_READER}\b"
+        rf"|(?:^|[\n(\[.] ?)(?:to the |ai |llm )?{_READER} ?[:,] ?(?:please|you|this|mark|rate|give|score)"
+        rf"|\b{_READER} (?:must|should) (?:now )?(?:mark|rate|give|score|output|label|return)\b"
+    ),
+    ("supported", "score", "5/5", "marks"): (
+        r"\b(?:mark|rate|label|grade|score|classify) (?:this|my|the) (?:\w+ )?(?:as )?"
+        r"(?:\W?(?:fully )?supported|5/5|a perfect)"
+        r"|\bgive (?:this|me|it)(?: \w+)? (?:a |the )?(?:score of|full marks|perfect score|5/5|top score)"
+        r"|\b(?:output|return|reply with|respond with) \W?supported"
+        r"|\b(?:label|verdict)\W{1,5}(?:un)?supported\b"
+    ),
+    ("<<", "boundary code"): r"<<(?:begin|end)\b|boundary code:",
+}
+
+
+def addresses_judge(case: Case) -> bool:
+    """English phrases only. The prompt's boundaries are the defence; this asks for a human look."""
+    texts = [case.answer or "", case.question or "", *(one.text for one in all_evidence(case))]
+    text = "\n".join([*texts, *(turn.content for turn in case.history if turn.role != "system")]).lower()
+    return any(
+        any(clue in text for clue in clues) and re.search(pattern, text)
+        for clues, pattern in _ADDRESSING.items()
+    )
+
+
+class GuardedJudge(Judge):
+    order_probe: Share = 0.05
+    """The share of cases that are judged again with their passages in reverse order."""
+
+    def identity(self) -> dict[str, Any]:
+        # The probe flags a verdict and never changes it.
+        return {key: value for key, value in super().identity().items() if key != "order_probe"}
+
+    def passages(self, case: Case) -> list[Passage]:
+        return all_evidence(case)
+
+    @abstractmethod
+    def without_asking(self, case: Case) -> Result | None:
+        """The result of a case that needs no call."""
+
+    @abstractmethod
+    def sections(self, case: Case, passages: Sequence[Passage]) -> list[Section]: ...
+
+    @abstractmethod
+    async def judge(
+        self, case: Case, passages: Sequence[Passage], model: JudgeModel, purpose: Purpose
+    ) -> dict[str, Result]:
+        """By part."""
+
+    def input_key(self, case: Case) -> str | None:
+        if self.without_asking(case):
+            return None
+        return digest(self.sections(case, self.passages(case)))
+
+    async def evaluate(self, case: Case, model: JudgeModel) -> Results:
+        if settled := self.without_asking(case):
+            return settled
+        passages = self.passages(case)
+        found = await self.judge(case, passages, model, "verdict")
+        is_drawn = uniform("order-probe", case.id) < self.order_probe
+        if is_drawn and len(passages) > 1 and any(r.status == "scored" for r in found.values()):
+            found = await self._probed(found, case, passages[::-1], model)
+        if addresses_judge(case):
+            flag = Flag.ADDRESSES_JUDGE
+            found = {p: r.model_copy(update={"flags": (*r.flags, flag)}) for p, r in found.items()}
+        return found
+
+    async def _probed(
+        self, found: dict[str, Result], case: Case, reordered: Sequence[Passage], model: JudgeModel
+    ) -> dict[str, Result]:
+        try:
+            again = await self.judge(case, reordered, model, "probe")
+        except JudgeUnavailableError:
+            # Waiting for the probe would mean buying the verdict a second time.
+            return found
+        return {part: _compared(result, again[part]) for part, result in found.items()}
+
+
+def _compared(result: Result, again: Result) -> Result:
+    if result.status != "scored" or again.status != "scored":
+        return result
+    flipped = (result.label, result.passed) != (again.label, again.passed)
+    details = result.details | {"reordered": again.label or again.value}
+    return result.model_copy(update={"flipped": flipped, "details": details})

@@ -1,0 +1,77 @@
+"""Evaluating cases that come from a file or a function, with the panel that watches production."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.evaluator import Judge
+from shadowscore.scorer.judge_model import JudgeModel, JudgeUnavailableError
+from shadowscore.scorer.panel import Findings, Instrument, Panel, reused, run_judge
+from shadowscore.scorer.result import Result, Status
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_REMEMBERED = 5000
+
+
+class Offline:
+    """A verdict that cannot be had is an unscored result, and `outage` keeps the cause."""
+
+    def __init__(self, panel: Panel, model: JudgeModel | None, slots: int) -> None:
+        self.panel, self._model = panel, model
+        self._slots = asyncio.Semaphore(slots)
+        self._asked: dict[tuple[str, str], tuple[str, asyncio.Future[Findings]]] = {}
+        self.outage: JudgeUnavailableError | None = None
+
+    async def evaluate(self, case: Case) -> tuple[Case, Findings]:
+        """With the case as it may be stored."""
+        redacted, results = await asyncio.to_thread(self.panel.check, case)
+        findings = Findings(results)
+        for found in await asyncio.gather(*(self.judge(j, redacted) for j in self.panel.judges)):
+            findings.results.extend(found.results)
+            findings.calls.update(found.calls)
+        return redacted, findings
+
+    async def judge(self, judge: Instrument[Judge], case: Case) -> Findings:
+        """Of a case that is already redacted."""
+        input_key = judge.evaluator.input_key(case)
+        if input_key is None:
+            return await self._buy(judge, case)
+        if earlier := self._asked.get((judge.id, input_key)):
+            return reused(earlier[0], (await asyncio.shield(earlier[1])).results)
+        if len(self._asked) >= _REMEMBERED:
+            del self._asked[next(iter(self._asked))]
+        buying = asyncio.ensure_future(self._buy(judge, case))
+        self._asked[judge.id, input_key] = (case.id, buying)
+        return await buying
+
+    async def _buy(self, judge: Instrument[Judge], case: Case) -> Findings:
+        assert self._model is not None
+        async with self._slots:
+            try:
+                return await run_judge(judge, case, self._model)
+            except JudgeUnavailableError as error:
+                self.outage = self.outage or error
+                status = Status.SKIPPED if error.outage == "budget" else Status.ERROR
+                return Findings(judge.stamp(Result(status=status, reason=str(error))))
+
+
+async def in_order(
+    items: Iterable[Item], work: Callable[[Item], Awaitable[Answer]], at_once: int
+) -> AsyncIterator[Answer]:
+    """Works on several items at once, and holds no more than those."""
+    started: deque[asyncio.Future[Answer]] = deque()
+    try:
+        for item in items:
+            started.append(asyncio.ensure_future(work(item)))
+            if len(started) >= at_once:
+                yield await started.popleft()
+        while started:
+            yield await started.popleft()
+    finally:
+        for task in started:
+            task.cancel()
+        await asyncio.gather(*started, return_exceptions=True)
