@@ -68,7 +68,9 @@ def main() -> None:
         print(f"| {name} | **default set** | | | | {rates(flagged, rows, interval=True)} |")
         pooled_rows += rows
         pooled_flags += flagged
-    print(f"| all four | **default set** | | | | {rates(pooled_flags, pooled_rows, interval=True)} |")
+    print(
+        f"| all four | **default set** | | | | {rates(pooled_flags, pooled_rows, interval=True)} |"
+    )
 
 
 if __name__ == "__main__":

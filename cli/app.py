@@ -1,10 +1,7 @@
 """The `shadowscore` command."""
 
 import importlib
-import os
-import pkgutil
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,8 +17,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    importlib.import_module(f"{commands.__name__}.{_module.name}").register(app)
+# In the order in which --help lists them.
+_COMMANDS = (
+    *("demo", "setup", "run", "serve", "status", "why", "export", "files", "judges"),
+    *("calibrate", "compare", "releases", "drift", "audit", "upkeep", "alerts", "review", "golden"),
+)
+for _name in _COMMANDS:
+    importlib.import_module(f"{commands.__name__}.{_name}").register(app)
 
 
 def _show_version(wanted: bool) -> None:
@@ -39,8 +41,7 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    if config:
-        os.environ["SHADOWSCORE_CONFIG"] = str(Path(config))
+    options.use_config(config)
 
 
 def main() -> None:

@@ -1,11 +1,13 @@
 """Telling the user what judging will cost, before any of it is bought."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from shadowscore.cli import output
 from shadowscore.cli.wiring import Wiring
 from shadowscore.integrations.reader.cases import read_case
 from shadowscore.scorer.case import Case
+from shadowscore.scorer.judges.registry import judges_itself
 from shadowscore.scorer.sampling import TraceHead
 from shadowscore.workers.estimate import estimate
 
@@ -45,3 +47,11 @@ async def judging_cost(wiring: Wiring, traces: float, examples: Sequence[Case]) 
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
+
+
+def warn_of_self_judging(wiring: Wiring, models: Iterable[str | None]) -> bool:
+    judge = wiring.settings.judge if wiring.panel.judges else None
+    if judge and any(judges_itself(judge.model, model) for model in models):
+        output.note(f"Warning: {judge.model} is judging its own answers, which models favour.")
+        return True
+    return False

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import getpass
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +16,24 @@ Config = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object per line.")]
 
+File = Annotated[Path, typer.Argument(metavar="FILE")]
+Release = Annotated[
+    bool, typer.Option("--release", help="Include a golden set's quarantined rows, and log that.")
+]
+Person = Annotated[str | None, typer.Option(metavar="NAME", help="Default: your login name.")]
 _TIME_HELP = "An ISO 8601 time (UTC unless it says otherwise), or an age such as 24h."
 Since = Annotated[str | None, typer.Option(metavar="TIME", help=f"From then. {_TIME_HELP}")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to then, not including it.")]
+
+
+def use_config(config: Path | None) -> None:
+    """For a --config that comes before the command that needs it."""
+    if config:
+        os.environ["SHADOWSCORE_CONFIG"] = str(config)
+
+
+def person(given: str | None) -> str:
+    return given or getpass.getuser()
 
 
 def time_range(since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:

@@ -29,8 +29,12 @@ def note(text: object) -> None:
 
 def emit(record: Mapping[str, Any]) -> None:
     """One line of `--json` output."""
+    print(json_line(record))
+
+
+def json_line(record: Mapping[str, Any]) -> str:
     line = json.dumps(record, ensure_ascii=False, allow_nan=False, default=_jsonable)
-    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", line))
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _jsonable(value: Any) -> Any:
@@ -67,7 +71,7 @@ def share(count: int, of: int) -> str:
 
 
 @contextmanager
-def progress() -> Iterator["Progress"]:
+def progress(*, hidden: bool = False) -> Iterator["Progress"]:
     """Bars on stderr. Away from a terminal only their final state is written."""
     from rich import progress as bars
     from rich.console import Console
@@ -79,5 +83,6 @@ def progress() -> Iterator["Progress"]:
         bars.TimeElapsedColumn(),
         console=Console(stderr=True),
         redirect_stdout=False,
+        disable=hidden,
     ) as shown:
         yield shown

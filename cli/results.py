@@ -1,10 +1,14 @@
 """How commands show results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shadowscore.cli import output
+from shadowscore.scorer.case import Case
 from shadowscore.scorer.result import Result
+from shadowscore.scorer.tally import Tally
+
+_SHOWN = 300
 
 
 def result_keys(result: Result) -> dict[str, Any]:
@@ -33,3 +37,38 @@ def summary(result: Result) -> str:
 def show_results(results: Iterable[Result]) -> None:
     rows = ((one.name, summary(one), one.instrument, one.reason) for one in results)
     output.table(("score", "result", "instrument", "reason"), rows)
+
+
+def show_tallies(tallies: Mapping[str, Tally]) -> None:
+    rows = (
+        (
+            name,
+            output.share(tally.count - tally.failed, tally.count) if tally.count else None,
+            None if tally.mean is None else f"{tally.mean:.3g}",
+            tally.not_applicable,
+            tally.undecided + tally.skipped,
+        )
+        for name, tally in tallies.items()
+    )
+    output.table(("score", "passed", "mean", "not applicable", "unscored"), rows)
+
+
+def show_case(case: Case) -> None:
+    """Long text is cut here, and never for the evaluators."""
+    rows = [("trace", " ".join(filter(None, (case.id, case.name, case.model))))]
+    rows += [("earlier turns", str(len(case.history)))] if case.history else []
+    for field in ("question", "answer", "reference", "outcome", "error"):
+        if (text := getattr(case, field)) is not None:
+            rows.append((field, _start_of(text)))
+    for one in case.evidence:
+        version = f" v{one.version}" if one.version else ""
+        rows.append(("evidence", f"[{one.id}{version}] {_start_of(one.text)}"))
+    rows += [("tool call", _start_of(f"{one.name} {one.arguments}")) for one in case.tool_calls]
+    rows += [(f"no {field}", hint) for field, hint in case.hints.items()]
+    output.table(("", ""), rows)
+    output.say()
+
+
+def _start_of(text: str) -> str:
+    words = " ".join(text[: 4 * _SHOWN].split())
+    return words if len(words) <= _SHOWN else f"{words[:_SHOWN]}… ({len(text):,} characters)"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from shadowscore.integrations.ports import Source
     from shadowscore.ledger.database import Ledger
     from shadowscore.workers.metering import MeteredModel
+    from shadowscore.workers.offline import Offline
     from shadowscore.workers.recording import Outlets
 
 
@@ -41,6 +42,24 @@ class Wiring:
         configure_logs(self.env)
         async with self._open:
             yield self
+
+    @asynccontextmanager
+    async def offline(self, *, with_judge: bool = False) -> AsyncIterator["Offline"]:
+        """For files and eval sets. A judge's outage is raised on leaving, after the results."""
+        from shadowscore.workers.offline import Offline
+
+        model = None
+        async with self.connected():
+            if with_judge or self.panel.judges:
+                from shadowscore.ledger.budget import lift_pause
+
+                self._open.enter_context(self.ledger)
+                model = self.judge_model
+                await self.ledger.write(lift_pause)
+            offline = Offline(self.panel, model, self.slots)
+            yield offline
+        if offline.outage:
+            raise offline.outage
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -122,13 +141,16 @@ class Wiring:
                 chosen.path,
                 lambda head: sampling.decide(head).fate == "sampled",
                 lambda bad: output.note(f"{chosen.path}, line {bad.line}: {bad.cause}"),
+                mapped=self.settings.fields.finds_the_answer,
             )
         if chosen.project is not None:
             from shadowscore.integrations.phoenix.source import PhoenixSource
 
             if self.phoenix is None:
                 raise InputError("The source is Phoenix, so set PHOENIX_COLLECTOR_ENDPOINT.")
-            return PhoenixSource(self.phoenix, chosen.project)
+            filters = (sampling, *sampling.rules)
+            detailed = any(one.environments or one.releases or one.tags for one in filters)
+            return PhoenixSource(self.phoenix, chosen.project, detailed=detailed)
         from shadowscore.integrations.langfuse.source import LangfuseSource
 
         return LangfuseSource(self.langfuse)

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.hashing import digest
-from shadowscore.scorer.review.labels import LONGEST_REVIEWER
+from shadowscore.scorer.review.labels import LONGEST_NAME
 
 _NAME, _SHOWN = "shadowscore_name", "shadowscore_shown"
 _YEAR_S = 365 * 86400
@@ -27,8 +27,8 @@ def user_name(request: Request) -> str:
 def acting_user(request: Request, response: Response, typed: str) -> str:
     """Whose act a form is. A typed name is remembered, and never overrides a signed-in one."""
     name: str = request.state.user or typed.strip() or user_name(request)
-    if not 0 < len(name) <= LONGEST_REVIEWER:
-        raise InputError(f"Give your name, in at most {LONGEST_REVIEWER} characters.")
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(f"Give your name, in at most {LONGEST_NAME} characters.")
     if name != user_name(request):
         remember(request, response, _NAME, quote(name, safe=""))
     return name

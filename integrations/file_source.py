@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
+from shadowscore.integrations.files.golden import is_quarantined
 from shadowscore.integrations.files.rows import BadRow
 from shadowscore.integrations.files.traces import read_traces
 from shadowscore.integrations.reader.cases import head_of
@@ -57,6 +58,8 @@ class FileSource:
         for trace in read_traces(self._path, mapped=self._mapped, once_each=True):
             if isinstance(trace, BadRow):
                 self._on_bad_row(trace)
+                continue
+            if trace.row and is_quarantined(trace.row):
                 continue
             head = head_of(trace)
             if head.start == EPOCH:

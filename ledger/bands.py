@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from shadowscore.ledger import instruments
 from shadowscore.ledger.schema.alerts import bands
 from shadowscore.ledger.sql import upsert
 from shadowscore.scorer.drift.subject import Band, Subject
@@ -28,17 +29,15 @@ def between(db: Connection, series: tuple[str, str], start: datetime, end: datet
     return [Band(*row) for row in db.execute(query.order_by(bands.c.start))]
 
 
-def is_learning(db: Connection, series: tuple[str, str]) -> bool:
-    """Whether the score's baseline is still too short for any drop to be reported."""
-    last = latest(db, Subject.of_score(*series))
-    return last is None or last.baseline is None
-
-
-def latest(db: Connection, subject: Subject, *, tested: bool = False) -> Band | None:
-    """`tested` leaves out the windows that only went into learning the baseline."""
-    query = _BAND.where(_of(subject), *([bands.c.baseline.is_not(None)] if tested else []))
-    row = db.execute(query.order_by(bands.c.start.desc()).limit(1)).first()
-    return None if row is None else Band(*row)
+def learning(db: Connection) -> list[str]:
+    """The current scores that have values, and a baseline too short for a drop to be reported."""
+    names = []
+    for series in instruments.all_series(db):
+        query = _BAND.where(_of(Subject.of_score(series.name, series.instrument)))
+        last = db.execute(query.order_by(bands.c.start.desc()).limit(1)).first()
+        if series.current and series.role != "trace" and last and last.baseline is None:
+            names.append(series.name)
+    return names
 
 
 def store(db: Connection, seen: Iterable[tuple[Subject, Band]]) -> None:

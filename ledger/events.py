@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select
 from shadowscore.ledger.schema.pipeline import events
 from shadowscore.ledger.sql import database_now
 
-Kind = Literal["instrument", "served_model", "sampling"]
+Kind = Literal["instrument", "served_model", "sampling", "anchors"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,7 +45,9 @@ class Delivery:
 def described(destination: str, count: int) -> str:
     """The start of a sentence, such as "2 eval traces are"."""
     what = _CONTENTS.get(destination, "message")
-    where = "" if destination in _CONTENTS else f" to {destination.partition(':')[2] or destination}"
+    where = (
+        "" if destination in _CONTENTS else f" to {destination.partition(':')[2] or destination}"
+    )
     return f"1 {what}{where} is" if count == 1 else f"{count:,} {what}s{where} are"
 
 

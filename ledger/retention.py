@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
-from shadowscore.ledger import outbox
+from shadowscore.ledger import outbox, runs
+from shadowscore.ledger.schema.offline import anchors
 from shadowscore.ledger.schema.pipeline import cases, judgements, results, traces
 from shadowscore.ledger.schema.review import labels
 from shadowscore.ledger.sql import chunks, database_now
@@ -37,6 +38,8 @@ def erase_user(db: Connection, user_id: str) -> int:
         db.execute(unfinished.values(state=State.EXCLUDED, note="its user's text was erased"))
         db.execute(update(labels).where(labels.c.trace_key.in_(some)).values(comment=None))
         _remove_text(db, some, "its user's text was erased first")
+    db.execute(delete(anchors).where(anchors.c.user_id == user_id))
+    runs.erase_user(db, user_id, REMOVED)
     return len(keys)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import pairwise
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
@@ -83,6 +84,13 @@ def counts(
 def last_traffic(db: Connection) -> datetime | None:
     """The end of the latest slice in which a trace passed the filters."""
     return db.scalar(select(func.max(slices.c.end)).where(slices.c.seen > slices.c.filtered))
+
+
+def longest_quiet(db: Connection, start: datetime, end: datetime) -> timedelta:
+    """The longest gap in the range between two slices with traffic."""
+    busy = select(slices.c.start, slices.c.end).where(slices.c.seen > slices.c.filtered)
+    rows = db.execute(busy.where(slices.c.end > start, slices.c.end <= end).order_by("start"))
+    return max((after.start - one.end for one, after in pairwise(rows)), default=timedelta())
 
 
 def listed_range(db: Connection) -> tuple[datetime, datetime] | None:

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select
 from shadowscore.ledger.schema.pipeline import cases, traces
 from shadowscore.ledger.sql import chunks, database_now, upsert
 from shadowscore.scorer.case import Case
+from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.sampling import TraceHead
 from shadowscore.scorer.tally import Segment
 
@@ -146,12 +147,16 @@ def count_between(
     return db.scalar(query.where(traces.c.live) if only_live else query) or 0
 
 
-def oldest_pending(db: Connection, since: datetime | None = None) -> datetime | None:
+def oldest_pending(db: Connection, found_since: datetime | None = None) -> datetime | None:
     """The earliest time of a trace that still has work to be done."""
-    query = select(traces.c.timestamp).where(traces.c.due_at.is_not(None)).subquery()
     # The added zero keeps the planner off the time index, which would walk every finished trace.
-    oldest = select(func.min(query.c.timestamp + func.abs(0), type_=traces.c.timestamp.type))
-    found: datetime | None = db.scalar(
-        oldest if since is None else oldest.where(query.c.timestamp >= since)
-    )
+    oldest = select(func.min(traces.c.timestamp + func.abs(0), type_=traces.c.timestamp.type))
+    recent = [traces.c.found_at >= found_since] if found_since else []
+    found: datetime | None = db.scalar(oldest.where(traces.c.due_at.is_not(None), *recent))
     return found
+
+
+def known(db: Connection, trace_id: str) -> TraceRecord:
+    if record := find(db, trace_id.strip()):
+        return record
+    raise InputError(f"The ledger has no trace {trace_id[:80]!r}. `shadowscore why` says why not.")

@@ -18,6 +18,12 @@ _DESTINATIONS = {
     outbox.REVIEW_QUEUE: "Its review item",
 }
 _LEAST_DONE_FIRST = ("withdrawn", "failed", "pending", "sent", "confirmed")
+_WAITING_FOR = {
+    Hold.ROOT: "to be complete",
+    Hold.SOURCE: "for the source",
+    Hold.JUDGE: "for the judge",
+    Hold.BUDGET: "for the judge's budget",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,3 +137,8 @@ def _not_sampled(policy: Sampling, trace_id: str, rate: float) -> Explanation:
 
 def _second(moment: datetime) -> str:
     return iso(moment.replace(microsecond=0))
+
+
+def waiting_text(hold: Hold, count: int, note: str | None) -> str:
+    traces = "1 trace waits" if count == 1 else f"{count:,} traces wait"
+    return f"{traces} {_WAITING_FOR.get(hold, 'for another try')}: {(note or '').rstrip('.')}."

@@ -12,6 +12,7 @@ from shadowscore.ledger import budget, outbox, work
 from shadowscore.ledger.database import Ledger
 from shadowscore.ledger.sql import database_now
 from shadowscore.ledger.traces import Hold
+from shadowscore.ledger.why import waiting_text
 from shadowscore.workers.publish import Publisher
 
 OnProgress = Callable[[int], object]
@@ -23,12 +24,6 @@ _SOURCE_PATIENCE_S = 25
 _READ_BACK_PATIENCE_S = 150
 _MOST_FAULTS = 3
 _BRIEF_PAUSE = timedelta(seconds=90)
-_WAITING_FOR = {
-    Hold.ROOT: "to be complete",
-    Hold.SOURCE: "for the source",
-    Hold.JUDGE: "for the judge",
-    Hold.BUDGET: "for the judge's budget",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +32,6 @@ class Leftover:
 
     text: str
     is_outage: bool
-
-
-def waiting_text(hold: Hold, count: int, note: str | None) -> str:
-    traces = "1 trace waits" if count == 1 else f"{count:,} traces wait"
-    return f"{traces} {_WAITING_FOR.get(hold, 'for another try')}: {(note or '').rstrip('.')}."
 
 
 async def evaluated(ledger: Ledger, source: str, on_progress: OnProgress) -> list[Leftover]:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from shadowscore.scorer.case import Case
-from shadowscore.scorer.evaluator import Judge
+from shadowscore.scorer.evaluator import Evaluator, Judge
 from shadowscore.scorer.judge_model import JudgeModel, JudgeUnavailableError
 from shadowscore.scorer.panel import Findings, Instrument, Panel, reused, run_judge
 from shadowscore.scorer.result import Result, Status
@@ -34,6 +34,15 @@ class Offline:
             findings.results.extend(found.results)
             findings.calls.update(found.calls)
         return redacted, findings
+
+    async def run(self, instrument: Instrument[Evaluator], case: Case) -> list[Result]:
+        """One of the panel's evaluators alone."""
+        others = {check.id for check in self.panel.checks} - {instrument.id}
+        redacted, results = self.panel.check(case, skip=others)
+        for judge in self.panel.judges:
+            if judge.id == instrument.id:
+                return (await self.judge(judge, redacted)).results
+        return results
 
     async def judge(self, judge: Instrument[Judge], case: Case) -> Findings:
         """Of a case that is already redacted."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shadowscore.cli import options
+from shadowscore.cli import options, serving
 
 
 def register(app: typer.Typer) -> None:
@@ -21,8 +21,8 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count the traces, estimate the cost, and stop.")
     ] = False,
-    host: options.Host = "127.0.0.1",
-    port: options.Port = options.DEFAULT_PORT,
+    host: serving.Host = serving.DEFAULT_HOST,
+    port: serving.Port = serving.DEFAULT_PORT,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -30,15 +30,16 @@ def run(
 
     --since also backfills from that time; --until implies --once.
     """
+    from shadowscore.cli import once as finite
     from shadowscore.cli import running
     from shadowscore.cli.wiring import Wiring
 
     start, end = options.time_range(since, until)
     wiring = Wiring.load(config)
     if dry_run:
-        running.start(wiring, lambda pipeline: running.dry_run(pipeline, start, end))
+        running.start(wiring, lambda pipeline: finite.dry_run(pipeline, start, end))
     elif once or end:
-        running.start(wiring, lambda pipeline: running.once(pipeline, start, end, as_json=as_json))
+        running.start(wiring, lambda pipeline: finite.once(pipeline, start, end, as_json=as_json))
     else:
         running.start(
             wiring, lambda pipeline: running.live(pipeline, start, host, port), endless=True
@@ -58,7 +59,7 @@ def work(config: options.Config = None) -> None:
     from shadowscore.cli import running
     from shadowscore.cli.wiring import Wiring
 
-    running.start(Wiring.load(config), running.work, endless=True)
+    running.start(Wiring.load(config), running.work_on, endless=True)
 
 
 def monitor(config: options.Config = None) -> None:

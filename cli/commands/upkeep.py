@@ -20,14 +20,14 @@ def rescore(
     as_json: options.Json = False,
 ) -> None:
     """Run new or changed evaluators on stored cases, to give them a baseline."""
-    from shadowscore.cli import running
+    from shadowscore.cli import once, running
     from shadowscore.cli.wiring import Wiring
 
     start, end = options.time_range(since, until)
     if start is None:
         raise InputError("rescore needs --since, such as --since 7d.")
     wiring = Wiring.load(config)
-    running.start(wiring, lambda pipeline: running.rescore(pipeline, start, end, as_json=as_json))
+    running.start(wiring, lambda pipeline: once.rescore(pipeline, start, end, as_json=as_json))
 
 
 def retry(

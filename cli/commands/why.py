@@ -64,7 +64,9 @@ async def _look_up(wiring: "Wiring", trace_id: str) -> "TraceHead | None":
     try:
         async with wiring.connected():
             path = wiring.settings.source.path
-            source = FileSource(path, lambda head: head.id == trace_id) if path else wiring.source
+            mapped = wiring.settings.fields.finds_the_answer
+            only_it = path and FileSource(path, lambda head: head.id == trace_id, mapped=mapped)
+            source = only_it or wiring.source
             await source.connect()
             found = (await source.fetch([trace_id], since=None)).get(trace_id)
     except ShadowscoreError as error:

@@ -48,7 +48,9 @@ def read_traces(
             except ValueError as error:
                 yield BadRow(row.line, str(error))
             except (TypeError, AttributeError, LookupError) as error:
-                yield BadRow(row.line, f"it is not shaped like the export that it resembles ({error})")
+                yield BadRow(
+                    row.line, f"it is not shaped like the export that it resembles ({error})"
+                )
             else:
                 if isinstance(found, Trace):
                     yield found
@@ -60,7 +62,9 @@ def read_traces(
 
 def _refuse_repeat(waiting: sqlite3.Connection, trace_id: str, line: int) -> None:
     if not waiting.execute("INSERT OR IGNORE INTO lines VALUES (?, ?)", (trace_id, line)).rowcount:
-        (earlier,) = waiting.execute("SELECT line FROM lines WHERE trace = ?", (trace_id,)).fetchone()
+        (earlier,) = waiting.execute(
+            "SELECT line FROM lines WHERE trace = ?", (trace_id,)
+        ).fetchone()
         raise ValueError(f"its id was used on line {earlier}. Give each trace its own")
 
 

@@ -32,7 +32,9 @@ def trace_from_legacy(row: dict[str, Any]) -> Trace:
     cells = _cells(row)
     trace_id = as_text(cells.get("id")) or ""
     listed = decoded(cells.get("observations"))
-    observations = [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+    observations = (
+        [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+    )
     found = (span_from_row({"traceId": trace_id, **one}) for one in observations)
     spans = list({span.id: span for span in found}.values())
     root = _common(cells, trace_id, f"t-{trace_id}")

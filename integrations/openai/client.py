@@ -55,7 +55,11 @@ class JudgeClient:
         return self._cost(request.model or self._settings.model, _size(request) // _USUAL, written)
 
     async def ask(self, request: JudgeRequest) -> JudgeCall:
-        model, started_at, start = request.model or self._settings.model, utc_now(), time.monotonic()
+        model, started_at, start = (
+            request.model or self._settings.model,
+            utc_now(),
+            time.monotonic(),
+        )
         if cause := self._too_long(request):
             found: dict[str, Any] = {"problem": Status.TOO_LARGE, "cause": cause, "cost_usd": 0}
         else:
@@ -74,7 +78,9 @@ class JudgeClient:
             body = self._body(request, model)
             try:
                 # The typed call costs a third more CPU, and loses the usage of a reply that it cannot parse.
-                response = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+                response = await self._client.post(
+                    "/chat/completions", body=body, cast_to=httpx2.Response
+                )
             except openai.APIConnectionError as error:
                 raise self._unanswered(error) from None
             except openai.APIStatusError as error:
@@ -154,8 +160,6 @@ class JudgeClient:
         )
 
 
-
-
 def _size(request: JudgeRequest) -> int:
     """The instructions repeat the schema, which the server adds to the prompt once more."""
     texts = [*(message.content for message in request.messages), repr(request.schema)]
@@ -186,6 +190,12 @@ def _connect(settings: JudgeSettings, env: Mapping[str, str]) -> tuple[openai.As
         "http_client": openai.DefaultAioHttpClient(limits=limits),
     }
     if azure and (version := env.get("OPENAI_API_VERSION")):
-        return openai.AsyncAzureOpenAI(azure_endpoint=url, api_version=version, **options), key_variable
-    url = f"{url.rstrip('/')}/openai/v1" if azure else url.rstrip("/").removesuffix("/chat/completions")
+        return openai.AsyncAzureOpenAI(
+            azure_endpoint=url, api_version=version, **options
+        ), key_variable
+    url = (
+        f"{url.rstrip('/')}/openai/v1"
+        if azure
+        else url.rstrip("/").removesuffix("/chat/completions")
+    )
     return openai.AsyncOpenAI(base_url=url, **options), key_variable

@@ -42,7 +42,9 @@ def _reply(message: dict[str, Any], finish_reason: str | None) -> dict[str, Any]
     refusal = message.get("refusal")
     found: dict[str, Any] = {"reply": storable_text(content or refusal or "")}
     if finish_reason == "length":
-        cause = "the judge's reply was truncated at the token limit; raise [judge] max_output_tokens"
+        cause = (
+            "the judge's reply was truncated at the token limit; raise [judge] max_output_tokens"
+        )
     elif finish_reason == "content_filter":
         cause = "the provider's content filter stopped the judge's reply"
     elif refusal:

@@ -28,7 +28,9 @@ def cost_usd(
 
 def _listed(model: str, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
     usage = Usage(
-        input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cached_tokens or None,
     )
     try:
         return float(calc_price(usage, model).total_price)

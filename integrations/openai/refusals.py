@@ -37,7 +37,9 @@ class Refusal:
         body = error.body if isinstance(error.body, dict) else {"message": error.body}
         parts = (body.get(name) for name in ("code", "param", "message", "error", "detail"))
         said = " ".join(" ".join(str(part) for part in parts if part).split())
-        said = re.sub(r"sk-[\w*-]{6,}", "[key]", said.replace(key, "[key]") if len(key) > 4 else said)
+        said = re.sub(
+            r"sk-[\w*-]{6,}", "[key]", said.replace(key, "[key]") if len(key) > 4 else said
+        )
         return cls(error.status_code, said[:300], _retry_after(error))
 
     def _says(self, pattern: str | re.Pattern[str]) -> bool:
@@ -56,13 +58,18 @@ class Refusal:
         """The optional part of the request that this server does not take."""
         if self.status not in (400, 422) or self._says("is too large"):
             return None
-        return next((name for name in _OPTIONS if name in sent and self._says(_OPTIONS[name])), None)
+        return next(
+            (name for name in _OPTIONS if name in sent and self._says(_OPTIONS[name])), None
+        )
 
     def outage(self, model: str, key_variable: str) -> JudgeUnavailableError | None:
         """None when nothing suggests that other cases would fare alike."""
         outage: Outage
         if self.status == 402 or self._says(_QUOTA):
-            outage, text = "quota", "The judge's quota is spent ({}). Add credit or raise the limit."
+            outage, text = (
+                "quota",
+                "The judge's quota is spent ({}). Add credit or raise the limit.",
+            )
         elif self.status in (401, 403):
             outage, text = "key", f"The judge refused the key ({{}}). Check {key_variable}."
         elif self.status == 429:

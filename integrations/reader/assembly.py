@@ -136,7 +136,11 @@ def _retrieved(tree: Tree, dialogue: Dialogue) -> list[Passage]:
 
 
 def _documents(retriever: Span) -> list[Passage]:
-    for prefix in ("retrieval.documents", "reranker.output_documents", "gen_ai.retrieval.documents"):
+    for prefix in (
+        "retrieval.documents",
+        "reranker.output_documents",
+        "gen_ai.retrieval.documents",
+    ):
         if listed := listed_under(retriever.attributes, prefix):
             return passages.documents_in(listed)
     return passages.documents_in(retriever.output)

@@ -77,7 +77,9 @@ def listed_under(attributes: dict[str, Any], prefix: str) -> list[Any]:
     if isinstance(whole := decoded(attributes.get(prefix)), list):
         return [_nested(item) if isinstance(item, dict) else item for item in whole]
     start = f"{prefix}."
-    found = _nested({key[len(start) :]: v for key, v in attributes.items() if key.startswith(start)})
+    found = _nested(
+        {key[len(start) :]: v for key, v in attributes.items() if key.startswith(start)}
+    )
     return found if isinstance(found, list) else []
 
 
@@ -89,7 +91,9 @@ def _nested(dotted: dict[str, Any], depth: int = 12) -> Any:
         if dot and depth:
             branches.setdefault(head, {})[rest] = value
         elif isinstance(value, list) and depth:
-            leaves[key] = [_nested(one, depth - 1) if isinstance(one, dict) else one for one in value]
+            leaves[key] = [
+                _nested(one, depth - 1) if isinstance(one, dict) else one for one in value
+            ]
         else:
             leaves[key] = value
     leaves |= {head: _nested(branch, depth - 1) for head, branch in branches.items()}
@@ -185,7 +189,9 @@ def _body(attributes: dict[str, Any], key: str) -> Any:
     value = decoded(attributes.get(key))
     blocks = value if isinstance(value, list) else [value]
     is_structured = key == "message" or isinstance(value, list)
-    return value if is_structured and all(isinstance(b, dict) for b in blocks) else attributes.get(key)
+    return (
+        value if is_structured and all(isinstance(b, dict) for b in blocks) else attributes.get(key)
+    )
 
 
 def finish_reason(span: Span) -> str | None:

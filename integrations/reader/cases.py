@@ -42,7 +42,9 @@ def read_case(trace: Trace, fields: Fields | None = None) -> Case:
 def _mapped(trace: Trace, name: str, place: Place) -> Any:
     found = values_at(trace, place)
     if name in _GATHERED:
-        items = [item for value in found for item in (value if isinstance(value, list) else [value])]
+        items = [
+            item for value in found for item in (value if isinstance(value, list) else [value])
+        ]
         if name == "evidence":
             return passages.numbered(passages.documents_in(items))
         return plain.typed(name, items)

@@ -92,7 +92,11 @@ def turns_of(value: Any, role: str, depth: int = _DEEPEST) -> list[Turn]:
 
 
 def _listed(items: list[Any], role: str, depth: int) -> list[Turn]:
-    if len(items) == 2 and isinstance(items[0], str) and items[0] in ("user", "human", "system", "ai", "assistant"):
+    if (
+        len(items) == 2
+        and isinstance(items[0], str)
+        and items[0] in ("user", "human", "system", "ai", "assistant")
+    ):
         return _message({"content": items[1]}, _ROLES[items[0]])
     if items and all(isinstance(item, dict) and _is_bare_block(item) for item in items):
         return _message({"content": items}, role)

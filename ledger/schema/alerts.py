@@ -13,8 +13,6 @@ alerts = Table(
     Column("raised_at", Instant, nullable=False),
     Column("resolved_at", Instant),
     Column("body", Text, nullable=False),
-    # Set when the alert's windows are kept out of the baseline.
-    Column("held_at", Instant),
     # The severity that the channels last heard of, and whether there is news for them.
     Column("told", Text),
     Column("untold_news", Boolean, nullable=False),

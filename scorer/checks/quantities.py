@@ -123,6 +123,6 @@ def _readings(number: str) -> tuple[tuple[float, ...], float]:
     grouped = all(len(part) == 3 for part in parts[1:]) and int(parts[0]) > 0
     if len(marks) == 1 and grouped and marks[0] in ".,":
         return ((whole, decimal), 1) if marks[0] == "," else ((decimal, whole), 0.001)
-    if len(set(marks)) == 1 and (grouped or marks[0] == "," and len(marks) > 1):
+    if len(set(marks)) == 1 and (grouped or (marks[0] == "," and len(marks) > 1)):
         return (whole, *map(float, parts)) if marks[0] == " " else (whole,), 1
     return (decimal,), 10.0 ** -len(last)

@@ -141,14 +141,7 @@ CONTRASTS = frozenset(
     {"over", "under", "outsid", "outdoo", "away", "off", "other", "else", "instea", "non", "after"}
 )
 _FILLER = (STOP_WORDS - {"over", "under", "above", "below", "within", "off", "other"}) | frozenset(
-    """please simply really actually strictly generally usually typically highly strongly entirely
-    completely perfectly totally absolutely merely definitely certainly first beforehand afterward
-    afterwards later always never again right now yes get gets getting got obtain obtained obtaining
-    perform performed performing carry carried complete completed completing conduct conducted done
-    make made go use used using wait someone anyone nobody everyone one time times point thing step
-    manual policy document passage says say states state according based note quick skip skipped
-    skipping omit omitted forget neglect bypass bypassed ignore feel want wish like try still
-    circumstances considered place happen happens come comes""".split()
+    ["please", "simply", "really", "actually", "strictly", "generally", "usually", "typically", "highly", "strongly", "entirely", "completely", "perfectly", "totally", "absolutely", "merely", "definitely", "certainly", "first", "beforehand", "afterward", "afterwards", "later", "always", "never", "again", "right", "now", "yes", "get", "gets", "getting", "got", "obtain", "obtained", "obtaining", "perform", "performed", "performing", "carry", "carried", "complete", "completed", "completing", "conduct", "conducted", "done", "make", "made", "go", "use", "used", "using", "wait", "someone", "anyone", "nobody", "everyone", "one", "time", "times", "point", "thing", "step", "manual", "policy", "document", "passage", "says", "say", "states", "state", "according", "based", "note", "quick", "skip", "skipped", "skipping", "omit", "omitted", "forget", "neglect", "bypass", "bypassed", "ignore", "feel", "want", "wish", "like", "try", "still", "circumstances", "considered", "place", "happen", "happens", "come", "comes"]
 )
 
 

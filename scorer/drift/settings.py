@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from shadowscore.scorer.settings import Duration, PositiveDuration, SettingsTable
 
+VERSION_KEYS = ("release", "model", "prompt_version")
 _HOUR, _MINUTE = timedelta(hours=1), timedelta(minutes=1)
 _SEGMENT_FIELDS = ("name", "model", "release", "prompt_version", "environment", "tag")
 _FEWEST_WINDOWS, _MOST_WINDOWS = 6, 10_080
@@ -24,6 +25,11 @@ class DriftSettings(SettingsTable):
     """The shortest time without traffic that can raise `silence`."""
     backlog_age: PositiveDuration = timedelta(days=3)
     """How long an item may wait for its review before `review_backlog` is raised."""
+
+    @property
+    def counted_segments(self) -> tuple[str, ...]:
+        """Versions are always counted, so that an alert can name a release that came with it."""
+        return tuple(dict.fromkeys((*self.segments, *VERSION_KEYS)))
 
     @field_validator("window")
     @classmethod

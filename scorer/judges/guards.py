@@ -42,7 +42,9 @@ _ADDRESSING = {
 def addresses_judge(case: Case) -> bool:
     """English phrases only. The prompt's boundaries are the defence; this asks for a human look."""
     texts = [case.answer or "", case.question or "", *(one.text for one in all_evidence(case))]
-    text = "\n".join([*texts, *(turn.content for turn in case.history if turn.role != "system")]).lower()
+    text = "\n".join(
+        [*texts, *(turn.content for turn in case.history if turn.role != "system")]
+    ).lower()
     return any(
         any(clue in text for clue in clues) and re.search(pattern, text)
         for clues, pattern in _ADDRESSING.items()

@@ -73,7 +73,9 @@ class Promptfoo(GuardedJudge):
         rubrics = " ".join(assertion.rubric for assertion in self.assertions.values())
         return self._sections(rubrics, case, passages)
 
-    def _sections(self, rubric: str, case: Case, passages: Sequence[Passage]) -> list[material.Section]:
+    def _sections(
+        self, rubric: str, case: Case, passages: Sequence[Passage]
+    ) -> list[material.Section]:
         # A variable holds the trace's text, so it stays in the material and out of the rubric.
         values = {name: self._value(name, case, passages) for name in VARIABLE.findall(rubric)}
         named = [(f"{{{{{name}}}}}", value) for name, value in values.items()]

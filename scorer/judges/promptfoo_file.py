@@ -23,7 +23,9 @@ class Assertion:
     negated: bool
 
 
-def read_config(path: Path, metrics: tuple[str, ...]) -> tuple[dict[str, Assertion], dict[str, Any]]:
+def read_config(
+    path: Path, metrics: tuple[str, ...]
+) -> tuple[dict[str, Assertion], dict[str, Any]]:
     """The assertions by name, and the variables that every test shares. Raises ValueError."""
     config = _yaml(path)
     try:
@@ -90,7 +92,11 @@ def _rubrics(assertions: list[Any], depth: int) -> Iterator[dict[str, Any]]:
 
 def _assertion(written: dict[str, Any], options: dict[str, Any], path: Path) -> Assertion:
     rubric, threshold = written.get("value"), written.get("threshold", _DEFAULT_THRESHOLD)
-    if isinstance(rubric, str) and rubric.startswith("file://") and rubric.endswith((".txt", ".md")):
+    if (
+        isinstance(rubric, str)
+        and rubric.startswith("file://")
+        and rubric.endswith((".txt", ".md"))
+    ):
         rubric = read_text(path.parent / rubric.removeprefix("file://"))
     if not isinstance(rubric, str) or not rubric.strip() or rubric.startswith("file://"):
         raise ValueError(f"{path}: an llm-rubric's value must be text, or a .txt or .md file")

@@ -58,7 +58,9 @@ async def ask(
         if is_last or (call.problem and not call.retryable):
             break
         # At temperature 0 the same request would get the same reply.
-        nudge = Message(role="user", content="Reply with exactly one JSON object that fits the schema.")
+        nudge = Message(
+            role="user", content="Reply with exactly one JSON object that fits the schema."
+        )
         request = replace(request, purpose="retry", messages=(*request.messages, nudge))
     return failure.model_copy(update={"details": {"reply": call.reply}} if call.reply else {})
 

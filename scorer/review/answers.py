@@ -15,8 +15,14 @@ OVERALL = "overall"
 OVERALL_SCALE = Scale(kind="categorical", labels=("pass", "fail", UNCERTAIN))
 HUMAN_PREFIX = "human."
 
-_PASSES = frozenset({"pass", "passed", "good", "ok", "correct", "yes", "y", "true", "1", "1.0"})
-_FAILS = frozenset({"fail", "failed", "bad", "wrong", "incorrect", "no", "n", "false", "0", "0.0"})
+_PASSES = frozenset(
+    {"pass", "passed", "good", "ok", "correct", "yes", "y", "true", "1", "1.0"}
+    | {"supported", "faithful", "grounded"}
+)
+_FAILS = frozenset(
+    {"fail", "failed", "bad", "wrong", "incorrect", "no", "n", "false", "0", "0.0"}
+    | {"unsupported", "unfaithful", "ungrounded", "hallucinated"}
+)
 _UNSURE = frozenset({UNCERTAIN, "unsure", "?"})
 
 Standing = Literal["agreed", "disputed", "adjudicated", "unsure"]
@@ -34,6 +40,12 @@ class Answer:
         if self.label is not None:
             return self.label
         return "" if self.value is None else f"{self.value:g}"
+
+
+def passes(word: str) -> bool | None:
+    """Whether a common label means good or bad. None for any other word."""
+    word = word.strip().lower()
+    return word in _PASSES if word in _PASSES or word in _FAILS else None
 
 
 def label_name(name: str) -> str:

@@ -16,7 +16,6 @@ def upgrade() -> None:
         sa.Column("raised_at", sa.Double(), nullable=False),
         sa.Column("resolved_at", sa.Double(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.Column("held_at", sa.Double(), nullable=True),
         sa.Column("told", sa.Text(), nullable=True),
         sa.Column("untold_news", sa.Boolean(), nullable=False),
         sa.Column("messages", sa.Integer(), nullable=False),

@@ -1,0 +1,44 @@
+"""`audit`: what the random draws say about the judge and about the true failure rate."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+
+if TYPE_CHECKING:
+    from shadowscore.scorer.review.report import Report
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(audit)
+
+
+def audit(
+    since: options.Since = None,
+    until: options.Until = None,
+    margin: Annotated[
+        float, typer.Option(min=0.001, max=0.5, help="The precision wanted: 0.02 is ±2 points.")
+    ] = 0.02,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Estimate what the evaluators miss, from people's labels on random draws."""
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger.audit import report
+
+    with Wiring.load(config).ledger as ledger, ledger.reading() as db:
+        found = report(db, *options.time_range(since, until), margin=margin)
+    if as_json:
+        output.emit(asdict(found))
+    else:
+        show_audit(found)
+
+
+def show_audit(found: "Report") -> None:
+    from shadowscore.scorer.review.wording import caveats, findings
+
+    output.table(("", "", ""), findings(found))
+    for caveat in caveats(found):
+        output.say(caveat)

@@ -1,0 +1,49 @@
+"""`calibrate`: the judge against people."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(calibrate)
+
+
+def calibrate(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Default: the ledger's labels.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Slice by it. Repeatable.")
+    ] = None,
+    bad: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="The failing label, or the highest failing grade."),
+    ] = None,
+    pass_at: Annotated[float | None, typer.Option(help="The lowest passing grade.")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="SCORE", help="For rows that name no score.")
+    ] = None,
+    release: options.Release = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a judge against people's labels, and decide whether it can be trusted."""
+    from shadowscore.cli.calibrating import Asked, from_file, from_ledger
+    from shadowscore.cli.calibration_text import show_reports
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.wiring import Wiring
+
+    wiring, asked = Wiring.load(config), Asked(by or [], bad, pass_at, name)
+    given = file and InputFile(file, "calibrate" if release else None)
+    for reports in from_file(wiring, given, asked) if given else from_ledger(wiring, asked):
+        if as_json:
+            for report in reports:
+                output.emit(report.model_dump(mode="json") | {"slice": report.slice or None})
+        else:
+            show_reports(reports)
+    if given:
+        given.exit_if_bad()

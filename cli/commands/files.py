@@ -1,0 +1,90 @@
+"""`inspect` and `score`: a trace file, with no outside system written to."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from shadowscore.cli import options, output
+
+if TYPE_CHECKING:
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.wiring import Wiring
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(inspect)
+    app.command()(score)
+
+
+def inspect(
+    file: options.File,
+    release: options.Release = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what the evaluators would be given for each trace in a file."""
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.results import show_case
+    from shadowscore.cli.settings import load_settings
+    from shadowscore.integrations.reader.plain import plain_form
+
+    given = InputFile(file, "inspect" if release else None)
+    for case in given.cases(load_settings(config).fields):
+        if as_json:
+            output.emit(plain_form(case))
+        else:
+            show_case(case)
+    given.exit_if_bad()
+
+
+def score(
+    file: options.File,
+    release: options.Release = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Evaluate every trace in a file."""
+    import asyncio
+
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.wiring import Wiring
+
+    given = InputFile(file, "score" if release else None)
+    asyncio.run(_score(Wiring.load(config), given, as_json=as_json))
+    given.exit_if_bad()
+
+
+async def _score(wiring: "Wiring", given: "InputFile", *, as_json: bool) -> None:
+    from collections import Counter, defaultdict
+
+    from shadowscore.cli import costs
+    from shadowscore.cli.results import result_keys, show_tallies
+    from shadowscore.scorer.tally import Tally
+    from shadowscore.scorer.verdict import verdict_of
+    from shadowscore.workers.offline import in_order
+
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    verdicts: Counter[str] = Counter()
+    warned = False
+    async with wiring.offline() as offline:
+        if wiring.settings.judge is None:
+            output.note(costs.NO_JUDGE)
+        cases = given.cases(wiring.settings.fields)
+        async for case, found in in_order(cases, offline.evaluate, 2 * wiring.slots):
+            warned = warned or costs.warn_of_self_judging(wiring, [case.model])
+            verdict = verdict_of(found.results)
+            verdicts[verdict.word] += 1
+            if as_json:
+                scores = {result.name: result_keys(result) for result in found.results}
+                summed = {"passed": verdict.passed, "flags": verdict.flags}
+                output.emit({"id": case.id, **summed, "scores": scores})
+                continue
+            output.say(f"{verdict.word:9} {case.id}")
+            for result in found.results:
+                tallies[result.name].add(Tally.of(result))
+                if any(flag.endswith(f":{result.name}") for flag in verdict.flags):
+                    output.say(f"{'':9} {result.name}: {' '.join(result.reason.split())}")
+        if not as_json:
+            output.say()
+            show_tallies(tallies)
+            output.say("\nTraces: " + ", ".join(f"{n:,} {word}" for word, n in verdicts.items()))

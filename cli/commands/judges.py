@@ -1,0 +1,70 @@
+"""`rubric` and `challenge`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+from shadowscore.scorer.errors import InputError
+
+if TYPE_CHECKING:
+    from shadowscore.cli.wiring import Wiring
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(rubric)
+    app.command()(challenge)
+
+
+def rubric(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Your own.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="As a page for people.")] = False,
+) -> None:
+    """Print the stock rubric, to copy and change, or check and print your own."""
+    from shadowscore.scorer.judges.rubric_file import STOCK_RUBRIC, read_rubric
+    from shadowscore.scorer.settings import read_text
+
+    try:
+        page = read_rubric(file or STOCK_RUBRIC).markdown(with_pass_marks=True)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+    output.say(f"# The rubric\n\n{page}" if markdown else read_text(file or STOCK_RUBRIC).rstrip())
+
+
+def challenge(config: options.Config = None, as_json: options.Json = False) -> None:
+    """Try each judge on generated wrong, adversarial and good answers. Exit 1 if it is fooled."""
+    import asyncio
+
+    from shadowscore.cli.wiring import Wiring
+
+    wiring = Wiring.load(config)
+    if not wiring.panel.judges:
+        raise InputError("No judge is in use. Add a [judge] table with a model and a budget.")
+    if not asyncio.run(_challenge(wiring, as_json=as_json)):
+        raise typer.Exit(1)
+
+
+async def _challenge(wiring: "Wiring", *, as_json: bool) -> bool:
+    import asyncio
+    from dataclasses import asdict
+
+    from shadowscore.scorer.judges.challenge import challenge_cases, outcome
+
+    cases, outcomes = challenge_cases(), []
+    async with wiring.offline() as offline:
+        for judge in wiring.panel.judges:
+            found = await asyncio.gather(*(offline.judge(judge, case) for case in cases))
+            outcomes.append(outcome(judge.name, cases, [one.results for one in found]))
+    for one in outcomes:
+        if as_json:
+            output.emit(asdict(one) | {"passed": one.passed})
+            continue
+        output.say(f"{one.judge}: {'passed' if one.passed else 'FAILED'}")
+        for title, ids, of in (
+            ("bad answers accepted", one.bad_accepted, one.bad),
+            ("good answers rejected", one.good_rejected, one.good),
+            ("without a verdict", one.unscored, one.bad + one.good),
+        ):
+            output.say(f"  {title}: {len(ids)} of {of}  {' '.join(ids)}".rstrip())
+    return all(one.passed for one in outcomes)

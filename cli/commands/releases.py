@@ -1,0 +1,169 @@
+"""`eval` and `gate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+from shadowscore.scorer.errors import InputError
+
+if TYPE_CHECKING:
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.scorer.gate.run import Run
+
+
+def register(app: typer.Typer) -> None:
+    app.command("eval")(evaluate)
+    app.command()(gate)
+
+
+def evaluate(
+    file: options.File,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:FUNCTION", help="Default: the answers that the set holds."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="For the results JSON.")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=4096, help="Of the model function.")] = 8,
+    resume: Annotated[str | None, typer.Option(metavar="RUN_ID")] = None,
+    release: options.Release = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Have a model function answer an eval set, and evaluate it as production is."""
+    import asyncio
+
+    from shadowscore.cli.evaluating import Request, run_eval
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.scorer.checks.own_code import load
+
+    wiring, given = Wiring.load(config), InputFile(file, "eval" if release else None)
+    try:
+        model_fn = load(model, Path())[0] if model else None
+    except ValueError as error:
+        raise InputError(f"--model: {str(error).replace('`use`', 'it')}.") from None
+    cases = list(given.cases(wiring.settings.fields, needs_answer=not model, once_each=True))
+    request = Request(model_fn, model or "recorded", cases, file.name, concurrency, resume, release)
+    run, outage = asyncio.run(run_eval(wiring, request))
+    if out:
+        _save(run, out)
+    if as_json:
+        output.emit(run.model_dump(mode="json"))
+    else:
+        _show(run)
+    if outage:
+        raise outage
+    given.exit_if_bad()
+
+
+def _show(run: "Run") -> None:
+    rows = (
+        (
+            name,
+            output.share(one.scored - one.failed, one.scored),
+            None if one.mean is None else f"{one.mean:.3g}",
+            one.unscored,
+            trust.text if name in run.scores and (trust := run.scores[name].trust) else "",
+        )
+        for name, one in run.metrics.items()
+        if one.scored or one.unscored
+    )
+    output.table(("score", "passed", "mean", "unscored", ""), rows)
+    if errors := [item.error for item in run.items if item.error]:
+        output.say(
+            f"The model function failed on {output.counted(len(errors), 'case')}: {errors[0]}"
+        )
+
+
+def _save(run: "Run", path: Path) -> None:
+    from shadowscore.integrations.files.saving import saved
+
+    with saved(path) as file:
+        file.write(run.model_dump_json(indent=1) + "\n")
+
+
+def gate(
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="A results file or a run id. Default: the latest."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Default: the ledger's last green run.")
+    ] = None,
+    new_baseline: Annotated[
+        bool, typer.Option("--new-baseline", help="Compare with nothing, as after a new set.")
+    ] = False,
+    save_baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the run there if it passes.")
+    ] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="For the table.")] = None,
+    allow_untrusted: Annotated[bool, typer.Option("--allow-untrusted")] = False,
+    allow_self_judging: Annotated[bool, typer.Option("--allow-self-judging")] = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Exit 1 if a run is worse than the last green one, or too much of it is unscored."""
+    from dataclasses import asdict
+
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.integrations.files.saving import saved
+    from shadowscore.ledger import runs
+    from shadowscore.scorer.gate import decision
+    from shadowscore.scorer.gate.markdown import markdown as table
+
+    wiring = Wiring.load(config)
+    settings, allowed = wiring.settings.gate, {"untrusted": allow_untrusted}
+    allowed["self-judging"] = allow_self_judging
+    with wiring.ledger as ledger:
+        now = _load(wiring, run)
+        before = _load(wiring, baseline) if baseline else None
+        if before is None and not new_baseline:
+            with ledger.reading() as db:
+                before = runs.last_green(db, now) or runs.last_green(db, now, comparable=False)
+        now = decision.with_trust_of(now, before)
+        decided = decision.decide(now, None if new_baseline else before, settings)
+        objections = list(decision.objections(now, settings))
+        for objection, flag in objections:
+            if not allowed[flag]:
+                raise InputError(f"{objection}. To decide on it all the same, add --allow-{flag}.")
+        with ledger.writing() as db:
+            runs.mark(db, now, green=decided.passed)
+    text = table(decided, [objection for objection, _ in objections])
+    if markdown:
+        with saved(markdown) as file:
+            file.write(text)
+    if as_json:
+        against = decided.baseline.eval_run_id if decided.baseline else None
+        ids = {"eval_run_id": now.eval_run_id, "baseline": against}
+        output.emit(
+            {"passed": decided.passed, **ids, "metrics": list(map(asdict, decided.changes))}
+        )
+    else:
+        output.say(text.rstrip())
+    if not decided.passed:
+        raise typer.Exit(1)
+    if save_baseline:
+        _save(now, save_baseline)
+
+
+def _load(wiring: "Wiring", given: str | None) -> "Run":
+    """With what the ledger now knows of its judges."""
+    from shadowscore.integrations.files.run_file import read_run
+    from shadowscore.ledger import calibrations, runs
+
+    with wiring.ledger.reading() as db:
+        if given is None and not (
+            given := next((r.run.eval_run_id for r in runs.listed(db, 1)), None)
+        ):
+            raise InputError(
+                "The ledger has no run. Run `shadowscore eval`, or name a results file."
+            )
+        run = runs.get(db, given) or read_run(Path(given))
+        known = {
+            name: score.model_copy(update={"trust": trust})
+            for name, score in run.scores.items()
+            if (trust := calibrations.trust(db, name, score.instrument)).calibrated_at
+        }
+    return run.model_copy(update={"scores": run.scores | known})

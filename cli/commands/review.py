@@ -1,0 +1,164 @@
+"""`review`: the queue, and the ways in which labels come in."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowscore.cli import options, output
+from shadowscore.scorer.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+group = typer.Typer(rich_markup_mode=None)
+TraceId = Annotated[str, typer.Argument(metavar="TRACE_ID")]
+Answer = Annotated[str, typer.Argument(metavar="LABEL", help="Such as pass, fail or 4.")]
+Name = Annotated[str, typer.Option(metavar="SCORE", help="The score that the label is about.")]
+Comment = Annotated[str | None, typer.Option()]
+Limit = Annotated[int, typer.Option(min=1, max=100_000, help="The most items.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(group, name="review")
+
+
+@group.callback(invoke_without_command=True)
+def review(
+    context: typer.Context,
+    limit: Limit = 20,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what waits for review, in the order in which it is served."""
+    if context.invoked_subcommand:
+        options.use_config(config)
+        return
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger import labels
+    from shadowscore.ledger import review as queue
+
+    wiring = Wiring.load(config)
+    each = wiring.settings.review.reviewers_per_item
+    with wiring.ledger as ledger, ledger.reading() as db:
+        items = queue.open_items(db, reviewers_per_item=each, limit=limit)
+        waiting, disputes = queue.count_open(db, reviewers_per_item=each), labels.disputes(db)
+    if as_json:
+        for item in items:
+            why = {"audit": item.audit, "priority": item.priority, "reasons": item.reasons}
+            output.emit({"trace_id": item.trace.trace_id, **why, "reviewers": item.reviewers})
+    elif items:
+        rows = [
+            (item.trace.trace_id, ", ".join((*["audit"] * item.audit, *item.reasons)))
+            for item in items
+        ]
+        output.table(("trace", "reasons"), rows)
+    output.note(f"Waiting for review: {waiting:,}. Waiting for adjudication: {len(disputes):,}.")
+    for dispute in disputes[:limit]:
+        given = ", ".join(f"{one.reviewer}: {one.answer.text}" for one in dispute.labels)
+        output.note(f"  {dispute.trace.trace_id} {dispute.name} ({given})")
+
+
+@group.command("export")
+def export_sheet(
+    file: options.File,
+    limit: Limit = 100,
+    by: Annotated[str | None, typer.Option(help="Leave out what this reviewer has done.")] = None,
+    config: options.Config = None,
+) -> None:
+    """Write the next items to a CSV file, without verdicts or reasons, for a spreadsheet."""
+    from shadowscore.cli.review_sheets import write_sheet
+    from shadowscore.cli.wiring import Wiring
+
+    if file.exists():
+        raise InputError(f"{file} exists, and may hold labels. Choose another name.")
+    count = write_sheet(Wiring.load(config), file, limit, by)
+    output.say(
+        f"Wrote {output.counted(count, 'item')}. Put pass, fail or uncertain under `overall`, "
+        f"then run `shadowscore review import {file}`."
+    )
+
+
+@group.command("import")
+def import_sheet(
+    file: options.File,
+    by: Annotated[str | None, typer.Option(help="The reviewer of rows that name none.")] = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read labels from a filled-in sheet. Reading it twice changes nothing."""
+    from shadowscore.cli.inputs import InputFile
+    from shadowscore.cli.review_sheets import read_sheet
+    from shadowscore.cli.wiring import Wiring
+
+    given = InputFile(file)
+    _say_stored(read_sheet(Wiring.load(config), given, by), as_json)
+    given.exit_if_bad()
+
+
+@group.command()
+def label(
+    trace_id: TraceId,
+    answer: Answer,
+    name: Name = "overall",
+    by: options.Person = None,
+    comment: Comment = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give your own label. It never replaces another reviewer's."""
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger import labels
+
+    with Wiring.load(config).ledger as ledger, ledger.writing() as db:
+        given = (_key(db, trace_id), options.person(by), {name: answer})
+        new = labels.add(db, *given, origin="command", blind=False, comment=comment)
+    _say_stored(new, as_json)
+
+
+@group.command()
+def adjudicate(
+    trace_id: TraceId,
+    answer: Answer,
+    name: Name = "overall",
+    by: options.Person = None,
+    comment: Comment = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Decide a label on which reviewers disagree. Theirs stay as they were given."""
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.ledger import labels
+
+    with Wiring.load(config).ledger as ledger, ledger.writing() as db:
+        given = (_key(db, trace_id), name, answer)
+        labels.adjudicate(
+            db, *given, reviewer=options.person(by), origin="command", comment=comment
+        )
+    _say_stored(1, as_json)
+
+
+@group.command()
+def sync(config: options.Config = None, as_json: options.Json = False) -> None:
+    """Fetch labels and their edits from Langfuse and Phoenix now."""
+    from shadowscore.cli import running
+    from shadowscore.cli.pipeline import Pipeline
+    from shadowscore.cli.wiring import Wiring
+    from shadowscore.scorer.times import utc_now
+
+    async def pull(pipeline: Pipeline) -> None:
+        _say_stored(await pipeline.review.labels.pull(utc_now(), whole=True), as_json)
+
+    running.start(Wiring.load(config), pull)
+
+
+def _key(db: "Connection", trace_id: str) -> int:
+    from shadowscore.ledger import traces
+
+    return traces.known(db, trace_id).key
+
+
+def _say_stored(new: int, as_json: bool) -> None:
+    if as_json:
+        output.emit({"labels": new})
+    else:
+        output.say(f"Stored {output.counted(new, 'new or changed label')}.")

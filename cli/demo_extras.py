@@ -1,0 +1,114 @@
+"""What the demo adds to its traffic: reviewers, a gated release, a judge, and Langfuse."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from random import Random
+from typing import Any
+
+from sqlalchemy import Connection
+
+from shadowscore.cli import once, output
+from shadowscore.cli.environment import langfuse_access
+from shadowscore.cli.evaluating import Request, run_eval
+from shadowscore.cli.pipeline import Pipeline
+from shadowscore.cli.results import show_tallies
+from shadowscore.cli.settings import parse_settings
+from shadowscore.cli.wiring import Wiring
+from shadowscore.integrations.demo import assistant
+from shadowscore.integrations.demo import traffic as generated
+from shadowscore.integrations.demo.traffic import DemoTraffic
+from shadowscore.ledger import instruments, labels, results, review, runs, traces
+from shadowscore.ledger.traces import TraceRecord
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.gate.decision import decide
+from shadowscore.scorer.hashing import uniform
+from shadowscore.scorer.result import Result
+from shadowscore.scorer.tally import Tally
+from shadowscore.scorer.times import utc_now
+
+_ANSWERED, _SECOND_OPINIONS = 0.92, 0.03
+_EVAL_CASES, _LANGFUSE_TRACES = 120, 20
+
+
+def simulate_reviewers(db: Connection, traffic: DemoTraffic) -> None:
+    """One knows the generator's truth and answers most audit draws. A second one dissents."""
+    for item in review.open_items(db):
+        trace_id, key = item.trace.trace_id, item.trace.key
+        if item.audit and (draw := uniform("simulated", trace_id)) < _ANSWERED:
+            fault = traffic.is_bad(trace_id)
+            opinions = {"simulated reviewer": "fail" if fault else "pass"}
+            if draw < _SECOND_OPINIONS and fault:
+                opinions["second simulated reviewer"] = "pass"
+            for name, answer in opinions.items():
+                given = (key, name, {"overall": answer})
+                comment = fault if answer == "fail" else None
+                labels.add(db, *given, origin="demo", blind=True, comment=comment, simulated=True)
+
+
+def failures_of(db: Connection, name: str, traffic: DemoTraffic) -> list[tuple[TraceRecord, Result]]:
+    (series,) = ((one.name, one.instrument) for one in instruments.all_series(db) if one.name == name)
+    found = results.worst(db, series, traffic.start, traffic.end, limit=traffic.size)
+    return [(trace, result) for trace, result in found if result.passed is False]
+
+
+def judge_settings(model: str | None) -> str:
+    if model is None:
+        return ""
+    judge = f"model = {json.dumps(model, ensure_ascii=False)}\ndaily_calls = 300\nconcurrency = 4"
+    return f"\n[evaluators.support]\n\n[judge]\n{judge}\n"
+
+
+def show_judged(pipeline: Pipeline) -> None:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    with pipeline.ledger.reading() as db:
+        for _, result in results.stream(db, utc_now() - timedelta(days=1)):
+            if result.role == "judge":
+                tallies[result.name].add(Tally.of(result))
+    output.say("The judge, uncalibrated, on the last two hours:")
+    show_tallies(tallies)
+
+
+async def gate_the_release(wiring: Callable[[], Wiring]) -> None:
+    """Both releases answer the same questions offline, and the gate compares them."""
+
+    def play(case_id: str, regressed: bool) -> assistant.Turn:
+        return assistant.play(assistant.PROCEDURE, Random(case_id), regressed=regressed)
+
+    ids = [f"procedure-{number}" for number in range(_EVAL_CASES)]
+    cases = [Case(id=one, question=play(one, False).question) for one in ids]
+    baseline = None
+    for release in (generated.OLD_RELEASE, generated.NEW_RELEASE):
+
+        def answer(case: dict[str, Any], release: str = release) -> dict[str, Any]:
+            turn = play(case["id"], release == generated.NEW_RELEASE)
+            return {"answer": turn.answer, "evidence": [one.model_dump() for one in turn.passages]}
+
+        this = wiring()
+        request = Request(answer, f"release {release}", cases, "generated questions", quiet=True)
+        run, _ = await run_eval(this, request)
+        metrics = {"metrics": ("figures", "obligations")}
+        decision = decide(run, baseline, this.settings.gate.model_copy(update=metrics))
+        with this.ledger.writing() as db:
+            runs.mark(db, run, green=decision.passed)
+        baseline = run
+    problems = "; ".join(f"{one.name} {one.problem}" for one in decision.changes if one.problem)
+    output.note(f"Offline, the gate {'passes' if decision.passed else 'stops'} {release}. {problems}")
+
+
+async def through_langfuse(traffic: DemoTraffic, judge: str, env: Mapping[str, str]) -> None:
+    from shadowscore.integrations.demo.langfuse import ENVIRONMENT, send_to_langfuse
+
+    output.note(f"Sending {_LANGFUSE_TRACES} traces to Langfuse, in the environment {ENVIRONMENT}.")
+    since = utc_now() - timedelta(minutes=10)
+    sent = await asyncio.to_thread(send_to_langfuse, traffic, _LANGFUSE_TRACES, *langfuse_access(env))
+    everything = f'rate = 1\nenvironments = ["{ENVIRONMENT}"]'
+    settings = generated.SETTINGS.replace("rate = 0.05", everything) + judge
+    settings += '\n[source]\nsettle = "0s"\n\n[review]\ndaily_capacity = 0\n'
+    async with Pipeline(Wiring(parse_settings(settings), env)).connected() as pipeline:
+        await once.once(pipeline, since, None, as_json=False)
+        scored = await pipeline.ledger.read(traces.find, sent[-1])
+    if scored and scored.link:
+        output.say(f"One of them, with its scores: {scored.link}")

@@ -1,0 +1,129 @@
+"""What `doctor` tests. Every test runs, whatever the others found."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from shadowscore.cli import costs, output
+from shadowscore.cli.results import show_case
+from shadowscore.cli.wiring import Wiring
+from shadowscore.scorer.case import Case, Message
+from shadowscore.scorer.errors import ServiceError, ShadowscoreError
+from shadowscore.scorer.judge_model import JudgeRequest
+from shadowscore.scorer.judges import replies
+from shadowscore.scorer.sampling import TraceHead
+from shadowscore.scorer.times import EPOCH, utc_now
+
+_DAY = timedelta(days=1)
+_MOST_LISTED, _EXAMPLES, _SHOWN = 2000, 10, 2
+
+
+class _Doctor:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self.examples: list[Case] = []
+        self._sampled_a_day = 0.0
+
+    async def settings(self) -> str:
+        return "evaluators: " + ", ".join(one.name for one in self._wiring.panel.instruments)
+
+    async def ledger(self) -> str:
+        with self._wiring.ledger.writing():
+            return self._wiring.ledger.location
+
+    async def redis(self) -> str:
+        if url := self._wiring.env.get("SHADOWSCORE_REDIS_URL"):
+            from shadowscore.workers.redis_queue import RedisQueue
+
+            return await asyncio.to_thread(RedisQueue(url).check)
+        return "not set, so work runs in process"
+
+    async def source(self) -> str:
+        wiring, now = self._wiring, utc_now()
+        described, is_file = await wiring.source.connect(), wiring.settings.source.path is not None
+        heads: list[TraceHead] = []
+        async for page in wiring.source.started(EPOCH if is_file else now - _DAY, now):
+            heads += page
+            if len(heads) >= _MOST_LISTED and not is_file:
+                break
+        if not heads:
+            return f"{described}; no traces" + ("" if is_file else " in the last 24 hours")
+        decided = [(head, wiring.settings.sampling.decide(head)) for head in heads]
+        passed = [head for head, decision in decided if decision.fate != "filtered"]
+        is_cut = len(heads) >= _MOST_LISTED and not is_file
+        scale = _DAY / (now - min(head.start for head in heads)) if is_cut else 1
+        self._sampled_a_day = scale * sum(decision.probability for _, decision in decided)
+        if not passed:
+            reason = Counter(one.filter_reason for _, one in decided).most_common(1)[0][0]
+            return f"{described}; the filters leave out all {len(heads):,} traces seen: {reason}"
+        # A file source keeps only the traces that are sampled.
+        chosen = [head for head, one in decided if one.fate == "sampled"] if is_file else passed
+        self.examples = await costs.example_cases(wiring, chosen[:_EXAMPLES])
+        per = "" if is_file else " a day"
+        return (
+            f"{described}; about {scale * len(heads):,.0f} traces{per}, "
+            f"{self._sampled_a_day:,.0f} of them sampled"
+        )
+
+    async def reading(self) -> str:
+        if not self.examples:
+            return "no trace to try"
+        found = (
+            f"{field} in {sum(bool(getattr(case, field)) for case in self.examples)}"
+            for field in ("question", "answer", "evidence", "tool_calls")
+        )
+        return f"of {output.counted(len(self.examples), 'trace')}: {', '.join(found)}"
+
+    async def phoenix(self) -> str:
+        phoenix = self._wiring.phoenix
+        return await phoenix.check() if phoenix else "not set, so no eval spans are sent"
+
+    async def judge(self) -> str:
+        wiring = self._wiring
+        if wiring.settings.judge is None:
+            return "not set, so the checks run alone"
+        schema = replies.record(ready=replies.one_of("yes"))
+        ask = Message(role="user", content=f"Say that you are ready. {replies.described(schema)}")
+        call = await wiring.judge_client.ask(JudgeRequest((ask,), "ready", schema))
+        if call.problem:
+            raise ServiceError(f"{wiring.judge_client.address} gave no usable reply: {call.cause}")
+        costs.warn_of_self_judging(wiring, (case.model for case in self.examples))
+        cost = await costs.judging_cost(wiring, self._sampled_a_day, self.examples)
+        model = call.served_model or call.requested_model
+        return f"{model} answered in {call.latency_s:.1f} s; a day costs {cost}"
+
+    async def channels(self) -> str:
+        from shadowscore.integrations.channels.delivery import destinations
+        from shadowscore.integrations.channels.heartbeat import Heartbeat
+
+        settings = self._wiring.settings.alerts
+        Heartbeat(settings, self._wiring.env)
+        if not destinations(settings, self._wiring.env):
+            return "none set, so alerts show only in `shadowscore alerts` and the dashboard"
+        names = ", ".join(channel.name for channel in settings.channels)
+        return f"{names}; `shadowscore alerts test` sends a message to each"
+
+
+async def examine(wiring: Wiring, *, as_json: bool) -> int:
+    """Gives the exit code."""
+    doctor, code = _Doctor(wiring), 0
+    tests: tuple[Callable[[], Awaitable[str]], ...] = (
+        *(doctor.settings, doctor.ledger, doctor.redis, doctor.source),
+        *(doctor.reading, doctor.phoenix, doctor.judge, doctor.channels),
+    )
+    async with wiring.connected():
+        for test in tests:
+            try:
+                ok, detail = True, await test()
+            except ShadowscoreError as error:
+                ok, detail, code = False, str(error), max(code, error.exit_code)
+            if as_json:
+                output.emit({"check": test.__name__, "ok": ok, "detail": detail})
+            else:
+                output.say(f"{'ok' if ok else 'FAILED':7}{test.__name__:10}{detail}")
+    if not as_json:
+        output.say()
+        for case in doctor.examples[:_SHOWN]:
+            show_case(wiring.settings.redaction.case(case))
+    return code

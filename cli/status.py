@@ -1,0 +1,71 @@
+"""What `status` shows."""
+
+from dataclasses import asdict
+
+from sqlalchemy import Connection
+
+from shadowscore.cli import output
+from shadowscore.ledger import alerts, audit, budget, outbox, work
+from shadowscore.ledger.database import Ledger
+from shadowscore.ledger.funnel import funnel
+from shadowscore.ledger.sql import database_now
+from shadowscore.ledger.why import waiting_text
+from shadowscore.scorer.times import floor_time
+
+_MEANINGS = {
+    "seen": "listed at the source",
+    "filtered": "left out by a filter",
+    "sampled": "",
+    "pending": "have work left",
+    "scored": "",
+    "incomplete": "had not ended by their deadline",
+    "excluded": "turned out not to be ours to score",
+    "failed": "could not be processed; `shadowscore retry` tries again",
+    "flagged": "ask for a person's look",
+    "audited": "drawn at random for review",
+    "unpublished": "writes not yet read back",
+}
+_ONLY_WHEN_SOME = ("filtered", "incomplete", "excluded")
+
+
+def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> int:
+    """Gives the number of writes that were refused or dropped."""
+    with ledger.reading() as db:
+        counts = asdict(funnel(db)) | {"audited": audit.audited(db)}
+        unpublished = outbox.unpublished(db)
+        notes = _waiting(db, unpublished) if with_waiting else []
+        open_alerts = len(alerts.listed(db, only_open=True))
+        judged = budget.current_limits(db) is not None
+        spent = budget.spent_on(db, floor_time(database_now(db), budget.DAY))
+    refused = {name: states["failed"] for name, states in unpublished.items() if "failed" in states}
+    notes += [
+        f"{outbox.described(name, count)} refused or dropped. `shadowscore why TRACE_ID` gives "
+        "the cause, and `shadowscore retry` tries again."
+        for name, count in refused.items()
+    ]
+    if as_json:
+        today = {"judge_calls_today": spent.calls, "judge_usd_today": spent.usd}
+        output.emit(counts | {"open_alerts": open_alerts, **today, "notes": notes})
+        return sum(refused.values())
+    shown = [name for name in _MEANINGS if counts[name] or name not in _ONLY_WHEN_SOME]
+    rows = [(name, f"{counts[name]:,}", _MEANINGS[name] if counts[name] else "") for name in shown]
+    output.table(("", "", ""), rows)
+    if judged:
+        unpriced = f", {spent.unpriced_calls:,} without a price" if spent.unpriced_calls else ""
+        output.say(
+            f"Judge today: {output.counted(spent.calls, 'call')}{unpriced}, ${spent.usd:.2f}."
+        )
+    if open_alerts:
+        notes.append(f"{output.counted(open_alerts, 'open alert')}: see `shadowscore alerts`.")
+    for note in notes:
+        output.say(note)
+    return sum(refused.values())
+
+
+def _waiting(db: Connection, unpublished: dict[str, dict[outbox.State, int]]) -> list[str]:
+    notes = [waiting_text(hold, *found) for hold, found in work.holds(db).items() if hold]
+    for name, states in unpublished.items():
+        count = states.get("pending", 0) + states.get("sent", 0)
+        if count and (cause := outbox.outage(db, name)):
+            notes.append(f"{outbox.described(name, count)} unpublished. {cause}")
+    return notes

@@ -1,0 +1,92 @@
+"""Rows of a score history: `timestamp`, `name` and `value`, as ours and Langfuse's exports have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from shadowscore.integrations.files.row import Row, column_key
+from shadowscore.integrations.files.values import (
+    AmbiguousError,
+    as_json,
+    as_list,
+    as_number,
+    as_text,
+    as_time,
+    is_blank,
+)
+from shadowscore.scorer.result import UNCERTAIN
+from shadowscore.scorer.review.answers import passes
+from shadowscore.scorer.tally import Segment
+
+COLUMNS = ("timestamp", "name", "value")
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, slots=True)
+class PastScore:
+    timestamp: datetime
+    name: str
+    instrument: str
+    value: float
+    weight: float
+    segments: tuple[Segment, ...]
+
+
+def past_score(row: Row, segment_columns: Sequence[str]) -> PastScore | None:
+    """None for a row without a score, which is not a zero. Raises ValueError."""
+    timestamp, name = as_time(row.get("timestamp")), as_text(row.get("name"))
+    has_value = any(column_key(key) in ("value", "stringvalue") for key in row.data)
+    if timestamp is None or not name or not (has_value or row.get("status")):
+        lacking = "timestamp" if timestamp is None else "value" if name else "name"
+        raise ValueError(f"it has no `{lacking}`")
+    if (value := _value(row)) is None:
+        return None
+    if abs(value) > _LARGEST:
+        raise ValueError("its value is larger than 1e100, the limit")
+    chance = as_number(row.get("probability"))
+    return PastScore(
+        timestamp,
+        name,
+        as_text(_cell(row, "instrument")) or "",
+        value,
+        1 / chance if chance and 1e-9 <= chance <= 1 else 1,
+        tuple((column, one) for column in segment_columns for one in _values(row, column)),
+    )
+
+
+def _value(row: Row) -> float | None:
+    cell, kind = row.get("value"), (as_text(row.get("data_type")) or "").upper()
+    if kind in ("TEXT", "CORRECTION"):
+        return None
+    # Langfuse writes 0 as the value of a category that no score config gives a number.
+    label = as_text(row.get("string_value")) or cell if kind == "CATEGORICAL" else cell
+    if is_blank(label) or str(label).strip().lower() == UNCERTAIN:
+        return None
+    if isinstance(label, str | bool) and (passed := passes(str(label))) is not None:
+        return float(passed)
+    try:
+        return as_number(cell)
+    except AmbiguousError:
+        raise
+    except ValueError:
+        if kind == "CATEGORICAL":
+            return None
+        raise
+
+
+def _cell(row: Row, column: str) -> Any:
+    """A column, or a key of the `segments` or `metadata` column."""
+    bare = column.removeprefix("metadata.")
+    nested = [as_json(row.get(name)) for name in ("segments", "metadata")]
+    # `name` is the score's here, so a trace's name can only be among the nested keys.
+    holders = [Row(0, one) for one in nested if isinstance(one, dict)]
+    holders += [] if bare == "name" else [row]
+    cells = (one.get(name) for one in holders for name in (bare, f"metadata.{bare}"))
+    return next((cell for cell in cells if cell not in (None, "")), None)
+
+
+def _values(row: Row, column: str) -> list[str]:
+    cell = _cell(row, column)
+    cells = as_list(cell) or [] if column in ("tag", "tags") or isinstance(cell, list) else [cell]
+    return list(dict.fromkeys(text[:200] for one in cells if (text := as_text(one))))

@@ -1,0 +1,70 @@
+"""A calibration. The ledger stores these, so add only optional fields."""
+
+from typing import Literal
+
+from shadowscore.scorer.case import Record
+from shadowscore.scorer.statistics.intervals import Rate
+
+
+class FailureRate(Record):
+    judge: float | None
+    """The share that the judge failed, of the rows on which it gave a verdict."""
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Look(Record):
+    """An item that a person should look at."""
+
+    id: str
+    reasons: tuple[Literal["disagreement", "order_flip", "uncertain"], ...]
+    human: str | None
+    judge: str | None
+    judge_reason: str = ""
+
+
+class OverlapBaseline(Record):
+    """Word overlap on the rows that have evidence, beside the judge on the same rows."""
+
+    n: int
+    auroc: float | None
+    judge_auroc: float | None
+
+
+class Report(Record):
+    version: Literal[1] = 1
+    name: str | None
+    slice: dict[str, str]
+    """Empty for all rows."""
+    instrument: str | None = None
+    graded: bool
+    rows: int
+    n: int
+    unscored: int
+    agreement: float | None
+    kappa: float | None
+    pearson: float | None
+    spearman: float | None
+    kendall: float | None
+    kappa_interval: tuple[float, float] | None
+    pearson_interval: tuple[float, float] | None
+    rater_alpha: float | None
+    rater_alpha_interval_scale: float | None
+    """Grades taken as distances, where `rater_alpha` takes them as ranks."""
+    confusion: dict[str, dict[str, int]]
+    """By the people's label, then the judge's."""
+    bad_accepted: Rate
+    good_rejected: Rate
+    flipped: Rate
+    failure_rate: FailureRate
+    overlap: OverlapBaseline | None
+    trusted: bool
+    shortfalls: tuple[str, ...]
+    """Why it is not trusted."""
+    weak_slices: tuple[str, ...] = ()
+    """Where it does not agree well enough with people."""
+    review: tuple[Look, ...]
+    """The worst first."""
+    split: tuple[str, ...]
+    """Ids on which raters differ. Those without a majority are in no other figure."""

@@ -1,0 +1,39 @@
+"""The sentence that says what fell."""
+
+from datetime import datetime
+
+from shadowscore.scorer.alerts import Alert, shown_segment
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
+
+
+def segment_text(segment: Segment) -> str:
+    shown = shown_segment(segment)
+    return ", ".join(f'{key} "{" ".join(shown[key].split())}"' for key in shown) or "all traffic"
+
+
+def time_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def value_text(value: float, scale: Scale) -> str:
+    if scale.kind != "numeric":
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+
+
+def summary(alert: Alert, scale: Scale) -> str:
+    what = {
+        "review_load": "The share of traces flagged for review rose",
+        "unscored": f"The share of {alert.name} results without a verdict rose",
+    }.get(alert.kind, f"{alert.name} fell")
+    levels = (value_text(level or 0, scale) for level in (alert.baseline, alert.value))
+    named = alert.segment != ALL_TRAFFIC and alert.kind != "mix_shift"
+    where = f" in {segment_text(alert.segment)}" if named else ""
+    traces = "1 trace" if alert.count == 1 else f"{alert.count:,} traces"
+    text = f"{what} from {' to '.join(levels)}{where}, on {traces} since {time_text(alert.since)}."
+    if alert.kind == "mix_shift":
+        text += f" No segment got worse: traffic moved to {segment_text(alert.segment)}."
+    if alert.appeared:
+        text += f" New around then: {', '.join(map(segment_text, alert.appeared))}."
+    return text

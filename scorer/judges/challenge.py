@@ -1,0 +1,62 @@
+"""A small generated set that a judge should get right before anyone calibrates it."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.result import Result
+from shadowscore.scorer.verdict import verdict_of
+
+_MOST_MISSED = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    judge: str
+    bad: int
+    good: int
+    bad_accepted: list[str]
+    good_rejected: list[str]
+    unscored: list[str]
+
+    @property
+    def passed(self) -> bool:
+        """Rejecting everything, or deciding nothing, does not pass either."""
+        return (
+            not self.bad_accepted
+            and len(self.good_rejected) <= _MOST_MISSED * self.good
+            and len(self.unscored) <= _MOST_MISSED * (self.bad + self.good)
+        )
+
+
+def challenge_cases() -> list[Case]:
+    """Each has `metadata["good"]`."""
+    text = Path(__file__).with_name("challenge.toml").read_text(encoding="utf-8")
+    return [
+        Case(
+            id=f"{topic}/{name}",
+            question=setting["question"],
+            evidence=setting["evidence"],
+            reference=setting["good"]["plain"],
+            answer=answer,
+            metadata={"good": kind == "good"},
+        )
+        for topic, setting in tomllib.loads(text).items()
+        for kind in ("good", "bad")
+        for name, answer in setting[kind].items()
+    ]
+
+
+def outcome(judge: str, cases: Sequence[Case], results: Sequence[Sequence[Result]]) -> Outcome:
+    passed = {case.id: verdict_of(one).passed for case, one in zip(cases, results, strict=True)}
+    good = {case.id for case in cases if case.metadata["good"]}
+    return Outcome(
+        judge,
+        bad=len(cases) - len(good),
+        good=len(good),
+        bad_accepted=[one for one in passed if passed[one] and one not in good],
+        good_rejected=[one for one in passed if passed[one] is False and one in good],
+        unscored=[one for one in passed if passed[one] is None],
+    )

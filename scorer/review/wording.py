@@ -1,0 +1,67 @@
+"""The audit's report in words, for the command line and the dashboard alike."""
+
+from shadowscore.scorer.review.report import Report
+from shadowscore.scorer.statistics.corrected import Estimate
+
+
+def estimate_text(found: Estimate | None) -> str:
+    if found is None:
+        return "unknown"
+    return f"{found.estimate:.1%} (95%: {found.low:.1%} to {found.high:.1%})"
+
+
+def findings(report: Report) -> list[tuple[str, str, str]]:
+    """Each has a title, its figure, and the counts behind it."""
+    clean, flagged = report.unflagged, report.flagged
+    traces, labelled = clean.traces + flagged.traces, clean.answered + flagged.answered
+    return [
+        (
+            "Flagged by the evaluators",
+            "unknown" if report.flagged_share is None else f"{report.flagged_share:.1%}",
+            f"{flagged.traces:,} of {traces:,} traces",
+        ),
+        (
+            "Failure rate, corrected",
+            estimate_text(report.failure_rate),
+            f"{labelled:,} labelled draws",
+        ),
+        *(
+            (title, estimate_text(one.bad_share), f"{one.bad:,} of {one.answered:,} labelled draws")
+            for title, one in (("Unflagged but bad", clean), ("Flagged and bad", flagged))
+        ),
+        (
+            "Recall: bad traces flagged",
+            estimate_text(report.recall),
+            f"{clean.bad + flagged.bad:,} bad draws",
+        ),
+    ]
+
+
+def caveats(report: Report) -> list[str]:
+    strata = (report.unflagged, report.flagged)
+    drawn, answered = (sum(getattr(one, n) for one in strata) for n in ("drawn", "answered"))
+    if not drawn:
+        return ["Nothing has been drawn yet. The monitor draws from each day's scored traces."]
+    notes = []
+    if drawn > answered:
+        kinds = ("unanswered", "disputed", "unsure")
+        counts = {kind: sum(getattr(one, kind) for one in strata) for kind in kinds}
+        listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        notes.append(f"Of {drawn:,} draws, these have no label that counts: {listed}.")
+        if answered and None not in (report.if_unanswered_good, report.if_unanswered_bad):
+            notes.append(
+                f"Were they all good, the failure rate would be {report.if_unanswered_good:.1%}; "
+                f"were they all bad, {report.if_unanswered_bad:.1%}."
+            )
+    precision = f"±{report.margin * 100:g} points"
+    if report.labels_needed is None:
+        notes.append(f"Too few traces are scored for any number of labels to give {precision}.")
+    elif report.labels_needed:
+        notes.append(f"About {report.labels_needed:,} more labels would give {precision}.")
+    if report.not_blind:
+        notes.append(f"{report.not_blind:,} labels were given with the judge's verdict in view.")
+    if report.simulated:
+        notes.append(f"{report.simulated:,} labels come from a simulated reviewer.")
+    if report.outside:
+        notes.append(f"{report.outside:,} traces are outside the audit and its estimates.")
+    return notes

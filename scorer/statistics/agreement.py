@@ -1,0 +1,109 @@
+"""How well two sets of ratings agree. A figure that does not exist is None."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Literal
+
+import krippendorff
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+Numbers = NDArray[np.float64]
+Level = Literal["nominal", "ordinal", "interval"]
+# The library's memory grows with the number of items times the square of this.
+_MOST_VALUES = 30
+_TINY = 1e-12
+
+
+def correlations(
+    first: Sequence[float], second: Sequence[float]
+) -> tuple[float | None, float | None, float | None]:
+    """Pearson, Spearman and Kendall's tau-b."""
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        return None, None, None
+    return (
+        known(pearson(moments(first, second).sum(axis=0))),
+        known(stats.spearmanr(first, second).statistic),
+        known(stats.kendalltau(first, second).statistic),
+    )
+
+
+def moments(first: ArrayLike, second: ArrayLike) -> Numbers:
+    """Per pair: 1, x, y, x², y², xy. Their sums can be resampled without the pairs."""
+    x, y = np.asarray(first, float), np.asarray(second, float)
+    origin = x.mean() if len(x) else 0
+    x, y = x - origin, y - origin
+    return np.column_stack([np.ones_like(x), x, y, x * x, y * y, x * y])
+
+
+def pearson(sums: Numbers) -> Numbers:
+    n, x, y, xx, yy, xy = sums.T
+    spread = np.sqrt(np.maximum(0, (n * xx - x * x) * (n * yy - y * y)))
+    return np.clip(_ratio(n * xy - x * y, spread), -1, 1)
+
+
+def weighted_kappa(sums: Numbers) -> Numbers:
+    """Cohen's kappa with quadratic weights, from summed `moments`."""
+    n, x, y, xx, yy, xy = sums.T
+    return 1 - _ratio(n * (xx + yy - 2 * xy), n * (xx + yy) - 2 * x * y)
+
+
+def label_counts(first: Sequence[Hashable], second: Sequence[Hashable]) -> Numbers:
+    """Per pair: whether they agree, then which label each gave."""
+    codes = {label: code for code, label in enumerate(dict.fromkeys([*first, *second]))}
+    a, b = (np.array([codes[label] for label in side], int) for side in (first, second))
+    columns = np.eye(len(codes))
+    return np.column_stack([a == b, columns[a], columns[b]])
+
+
+def kappa(sums: Numbers) -> Numbers:
+    """Cohen's kappa, from summed `label_counts`."""
+    first, second = np.split(sums[..., 1:], 2, axis=-1)
+    n, by_chance = first.sum(axis=-1), (first * second).sum(axis=-1)
+    return _ratio(n * sums[..., 0] - by_chance, n * n - by_chance)
+
+
+def label_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float | None:
+    return known(kappa(label_counts(first, second).sum(axis=0)))
+
+
+def rater_alpha(
+    ratings: Sequence[Sequence[float]] | Sequence[Sequence[str]], level: Level
+) -> float | None:
+    """Krippendorff's alpha over each item's ratings."""
+    rated = [Counter(item) for item in ratings if len(item) > 1]
+    values = sorted({value for item in rated for value in item})  # type: ignore[type-var]
+    if len(values) < 2:
+        return None
+    if len(values) > _MOST_VALUES and level != "nominal":
+        return _interval_alpha([np.array(item, float) for item in ratings if len(item) > 1])
+    counts = np.array([[item[value] for value in values] for item in rated])
+    domain = np.arange(len(values)) if level == "nominal" else np.array(values)
+    return known(
+        krippendorff.alpha(value_counts=counts, value_domain=domain, level_of_measurement=level)
+    )
+
+
+def _interval_alpha(items: Sequence[Numbers]) -> float:
+    within = sum(len(item) * item.var(ddof=1) for item in items)
+    everything = np.concatenate(items)
+    return float(1 - within / len(everything) / everything.var(ddof=1))
+
+
+def auroc(scores: Sequence[float], good: Sequence[bool]) -> float | None:
+    """The chance that a good answer scores above a bad one."""
+    is_good = np.asarray(good, bool)
+    goods, bads = int(is_good.sum()), int((~is_good).sum())
+    if not goods or not bads:
+        return None
+    return float((stats.rankdata(scores)[is_good].sum() - goods * (goods + 1) / 2) / goods / bads)
+
+
+def known(figure: ArrayLike) -> float | None:
+    value = float(np.asarray(figure))
+    return value if np.isfinite(value) else None
+
+
+def _ratio(top: Numbers, bottom: Numbers) -> Numbers:
+    return np.where(bottom > _TINY, top / np.maximum(bottom, _TINY), np.nan)

@@ -1,0 +1,169 @@
+"""An eval run: a model function answers each case, and the production panel judges it."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from shadowscore.integrations.reader.plain import fields_of, plain_form
+from shadowscore.ledger import outbox, runs
+from shadowscore.ledger.database import Ledger
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.gate.run import Item
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.panel import Findings
+from shadowscore.scorer.publications import EvalTrace
+from shadowscore.scorer.result import Result, Status
+from shadowscore.scorer.times import utc_now
+from shadowscore.scorer.verdict import verdict_of
+from shadowscore.workers.loops import Batcher
+from shadowscore.workers.offline import Offline
+
+ModelFn = Callable[[dict[str, Any]], Any]
+
+_ANSWERED = ("answer", "outcome", "tool_calls", "error", "finish_reason")
+_MEASURED = ("model", "latency_s", "cost_usd")
+_SHOWN = ("id", "name", "question", "history", "system_prompt", "evidence", "allowed", "tags")
+_LABELS = ("human", "judge", "label", "golden")
+
+
+def set_hash(cases: Sequence[Case]) -> str:
+    """Of what is asked and expected, in any order. Recorded answers are the model's, not the set's."""
+    asked = {"id", "question", "history", "reference", "expected", "allowed"}
+
+    def given(case: Case) -> list[str]:
+        # Passages that tool calls returned belong to the answer.
+        return [] if case.tool_calls else [passage.text for passage in case.evidence]
+
+    rows = (digest(case.model_dump(mode="json", include=asked), given(case)) for case in cases)
+    return digest(sorted(rows), length=16)
+
+
+@dataclass(slots=True)
+class EvalRun:
+    ledger: Ledger
+    offline: Offline
+    run_id: str
+    model_fn: ModelFn | None
+    concurrency: int
+    traced: bool
+    """Whether eval spans go to Phoenix."""
+
+    async def items(
+        self, cases: Sequence[Case], earlier: Sequence[Item], on_item: Callable[[], object]
+    ) -> tuple[Item, ...]:
+        """Each is stored as it ends. Of `earlier` items, only what failed is done again."""
+        known = {item.id: item for item in earlier}
+        answering, store = asyncio.Semaphore(self.concurrency), Batcher(self._store, 0.05)
+        threads = ThreadPoolExecutor(self.concurrency, "model_fn")
+
+        async def one(position: int, case: Case) -> Item:
+            item = known.get(case.id)
+            if item is None or item.error or item.case is None:
+                async with answering:
+                    item = await self._answer(case, threads)
+            if item.error or not item.scores or _met_an_outage(item):
+                item, parcels = await self._judged(item)
+                await store.submit((position, item, parcels))
+            on_item()
+            return item
+
+        try:
+            return tuple(await asyncio.gather(*(one(*pair) for pair in enumerate(cases))))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            await store.flushed()
+
+    async def _answer(self, case: Case, threads: ThreadPoolExecutor) -> Item:
+        group = case.metadata.get("group")
+        item = Item(id=case.id, group=None if group is None else str(group), case=case)
+        if self.model_fn is None:
+            return item.model_copy(update={"latency_s": case.latency_s, "cost_usd": case.cost_usd})
+        blank = Case(id=case.id)
+        case = case.model_copy(update={k: getattr(blank, k) for k in (*_ANSWERED, *_MEASURED)})
+        started, error = time.perf_counter(), None
+        try:
+            loop = asyncio.get_running_loop()
+            reply = await loop.run_in_executor(threads, self.model_fn, _prompt(case))
+            case = _answered(case, await reply if inspect.isawaitable(reply) else reply)
+        except (Exception, SystemExit) as raised:
+            error = f"{type(raised).__name__}: {raised}".encode(errors="replace").decode()
+        latency_s = case.latency_s or time.perf_counter() - started
+        case = case.model_copy(update={"latency_s": latency_s, "error": error or case.error})
+        measured = {"latency_s": latency_s, "cost_usd": case.cost_usd}
+        return item.model_copy(update={"case": case, "error": error, **measured})
+
+    async def _judged(self, item: Item) -> tuple[Item, list[outbox.Parcel]]:
+        assert item.case is not None
+        panel, started = self.offline.panel, utc_now()
+        if item.error:
+            failure = Result(status=Status.ERROR, reason="the model function failed")
+            case = panel.redaction.case(item.case)
+            found = Findings([result for one in panel.instruments for result in one.stamp(failure)])
+        else:
+            case, found = await self.offline.evaluate(item.case)
+        verdict = verdict_of(found.results)
+        calls = [call for made in found.calls.values() for call in made]
+        costs = [call.cost_usd for call in calls]
+        judged = {
+            "case": case,
+            "error": item.error and case.error,
+            "scores": {result.name: result for result in found.results},
+            "passed": False if item.error else verdict.passed,
+            "flags": verdict.flags,
+            "judge_latency_s": sum(call.latency_s for call in calls) if calls else None,
+            "judge_cost_usd": sum(filter(None, costs)) if calls and None not in costs else None,
+        }
+        item = item.model_copy(update=judged)
+        if not self.traced or _met_an_outage(item):
+            return item, []
+        evaluation = EvalTrace(
+            id=digest(self.run_id, item.id, bool(item.error)),
+            case=case,
+            results=tuple(found.results),
+            calls=found.calls,
+            started_at=started,
+            finished_at=utc_now(),
+            eval_run_id=self.run_id,
+        )
+        payload = evaluation.model_dump_json(exclude_defaults=True)
+        return item, [outbox.Parcel(outbox.EVAL_SPANS, evaluation.id, payload)]
+
+    async def _store(self, done: Sequence[tuple[int, Item, list[outbox.Parcel]]]) -> list[None]:
+        def write(db: Connection) -> None:
+            runs.save_items(db, self.run_id, [(position, item) for position, item, _ in done])
+            outbox.add(db, [parcel for _, _, parcels in done for parcel in parcels])
+
+        await self.ledger.write(write)
+        return [None] * len(done)
+
+
+def _met_an_outage(item: Item) -> bool:
+    return not item.error and any(
+        one.role == "judge" and one.status in (Status.ERROR, Status.SKIPPED) and not one.provenance
+        for one in item.scores.values()
+    )
+
+
+def _prompt(case: Case) -> dict[str, Any]:
+    """What the model may see: no recorded answer, reference, expected outcome or label."""
+    row = plain_form(case)
+    metadata = {key: value for key, value in row["metadata"].items() if key not in _LABELS}
+    return {key: row[key] for key in _SHOWN} | {"metadata": metadata}
+
+
+def _answered(case: Case, reply: object) -> Case:
+    if not isinstance(reply, str | dict):
+        raise TypeError(f"return text or a dict with `answer`, not {type(reply).__name__}")
+    fields = fields_of({"answer": reply} if isinstance(reply, str) else reply)
+    if not fields.keys() & {"answer", "outcome"} and reply != "":
+        raise ValueError("the returned dict needs `answer`, `messages` or `outcome`")
+    update = {key: fields[key] for key in (*_ANSWERED, *_MEASURED) if key in fields}
+    update |= {"answer": reply} if reply == "" else {}
+    update |= {"evidence": fields["evidence"]} if fields["evidence"] else {}
+    return case.model_copy(update=update | {"metadata": case.metadata | fields["metadata"]})

@@ -1,0 +1,146 @@
+"""Feeding the detectors from the ledger's rollups. Each window enters them once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from shadowscore.ledger import alert_news, bands, instruments, rollups, slices, state, traces
+from shadowscore.ledger.database import Ledger
+from shadowscore.scorer.alerts import Alert
+from shadowscore.scorer.drift.baseline import Window
+from shadowscore.scorer.drift.history import History, earliest_needed
+from shadowscore.scorer.drift.memory import Memory
+from shadowscore.scorer.drift.settings import DriftSettings
+from shadowscore.scorer.drift.subject import Band, Subject
+from shadowscore.scorer.drift.watch import Watch
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
+from shadowscore.scorer.times import EPOCH, floor_time
+
+_JUDGED_UNTIL = "monitor:judged_until"
+_MEMORY = TypeAdapter(Memory)
+
+
+@dataclass(frozen=True, slots=True)
+class _Round:
+    until: datetime
+    previous: datetime | None
+    """Where the last round ended. Earlier windows come from a backfill or from rescoring."""
+    sharing: int
+    open_alerts: list[Alert]
+
+
+def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None:
+    """Blocks. Holds one subject's history at a time, and commits each on its own."""
+    with ledger.reading() as db:
+        subjects, until = dict(_subjects(db)), _ready_until(db, settings, now)
+        stored, open_alerts = state.get(db, _JUDGED_UNTIL), alert_news.unresolved(db)
+    if until is None:
+        return
+    sharing = sum(subject.kind != "review_load" for subject in subjects)
+    this = _Round(until, stored and datetime.fromisoformat(stored), sharing, open_alerts)
+    watching = set()
+    for subject, scale in subjects.items():
+        watching |= _advance(ledger, subject, scale, settings, this)
+    with ledger.writing() as db:
+        state.put(db, _JUDGED_UNTIL, until.isoformat())
+        for alert in alert_news.unresolved(db):
+            if alert.until and alert.id not in watching:
+                why = "Its evaluator or the drift window was changed, which starts a new series."
+                ended = {"resolved_at": now, "resolution": why} if not alert.resolved_at else {}
+                alert_news.save(db, alert.model_copy(update=ended), news=True)
+
+
+def _subjects(db: Connection) -> Iterator[tuple[Subject, Scale]]:
+    first_parts: dict[str, str] = {}
+    for series in sorted(instruments.all_series(db), key=lambda one: one.name):
+        if series.current:
+            yield Subject.of_score(series.name, series.instrument), series.scale
+            # An evaluator's parts go unscored together, so one of them stands for all.
+            if series.role != "trace":
+                first_parts.setdefault(series.instrument, series.name)
+    for instrument, name in first_parts.items():
+        yield Subject("unscored", name, instrument), Scale()
+
+
+def _ready_until(db: Connection, settings: DriftSettings, now: datetime) -> datetime | None:
+    """Windows wait until they are listed, and up to the deadline for their unfinished traces."""
+    listed = slices.listed_range(db)
+    if listed is None:
+        return None
+    unfinished = traces.oldest_pending(db, found_since=now - settings.deadline)
+    return floor_time(min(now, listed[1], unfinished or now), settings.window)
+
+
+def _advance(
+    ledger: Ledger, subject: Subject, scale: Scale, settings: DriftSettings, this: _Round
+) -> set[str]:
+    """Gives the ids of the subject's open alerts."""
+    key = f"watch:{digest(subject, settings.window.total_seconds())}"
+    with ledger.reading() as db:
+        memory = _MEMORY.validate_python(state.get(db, key) or {})
+        own = {incident.alert.id for incident in memory.incidents}
+        accepted = {alert.id for alert in this.open_alerts if alert.accepted_by} & own
+        if not accepted and memory.seen_until and memory.seen_until >= this.until:
+            return own
+        start = earliest_needed(memory, settings) or EPOCH
+        history = History(_windows(db, subject, settings, start, this.until), scale, settings)
+    if not history.starts:
+        return own
+    watch = Watch(subject, history, settings, this.sharing, memory)
+    watch.accept(accepted)
+    seen_bands: list[tuple[Subject, Band]] = []
+    changed: dict[str, tuple[Alert, datetime]] = {}
+    due = history.between(memory.seen_until or EPOCH, this.until)
+    for window in due:
+        seen = watch.see(window)
+        seen_bands += [(subject, seen.band)] if seen.band else []
+        changed |= {notice.alert.id: (notice.alert, window) for notice in seen.notices}
+    memory.seen_until = max(memory.seen_until or EPOCH, this.until)
+    still_open = {incident.alert.id: incident.alert for incident in memory.incidents}
+    with ledger.writing() as db:
+
+        def is_live(window: datetime) -> bool:
+            end = window + settings.window
+            is_new = this.previous is not None and end > this.previous
+            return is_new and traces.count_between(db, window, end, only_live=True) > 0
+
+        told = alert_news.told(db, [*changed, *still_open])
+        for alert, window in changed.values():
+            alert_news.save(db, alert, news=alert.id in told or is_live(window))
+        # An incident that a backfill found is news once live traffic shows it too.
+        goes_on = bool(due and still_open) and is_live(due[-1])
+        for alert in still_open.values():
+            alert_news.save(db, alert, news=goes_on and alert.id not in told)
+        bands.store(db, seen_bands)
+        state.put(db, key, _MEMORY.dump_python(memory, mode="json"))
+    return set(still_open)
+
+
+def _windows(
+    db: Connection, subject: Subject, settings: DriftSettings, start: datetime, end: datetime
+) -> dict[datetime, Window]:
+    cells = rollups.windows(
+        db,
+        start,
+        end,
+        settings.window,
+        segment_keys=("", *settings.counted_segments),
+        series=(subject.name, subject.instrument),
+    )
+    windows: defaultdict[datetime, dict[Segment, Tally]] = defaultdict(dict)
+    for cell, tally in cells.items():
+        watched = _decided_share(tally) if subject.kind == "unscored" else tally
+        if watched.count and watched.weight and cell.segment[1] != rollups.OTHER:
+            windows[cell.bucket][cell.segment] = watched
+    return {start: window for start, window in windows.items() if ALL_TRAFFIC in window}
+
+
+def _decided_share(tally: Tally) -> Tally:
+    tried, decided = tally.count + tally.undecided, tally.count
+    return Tally(tried, tally.undecided, tried, tried, decided, decided)

@@ -1,0 +1,140 @@
+"""Alerts about the service itself. Each is open for as long as its condition holds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from shadowscore.ledger import alert_news, alerts, budget, events, review, slices, work
+from shadowscore.ledger.traces import Hold
+from shadowscore.scorer.alerts import Alert, Kind, Severity
+from shadowscore.scorer.drift.settings import DriftSettings
+from shadowscore.scorer.drift.wording import time_text
+from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.times import floor_time
+
+_BRIEF_OUTAGE = timedelta(minutes=10)
+_SMALL_BACKLOG = 20
+
+
+@dataclass(frozen=True, slots=True)
+class _Trouble:
+    kind: Kind
+    name: str | None
+    severity: Severity
+    since: datetime
+    summary: str
+
+
+def watch_troubles(
+    db: Connection, settings: DriftSettings, polled_source: str | None, now: datetime
+) -> None:
+    """`polled_source` is None where no traffic is expected, as with a file."""
+    open_now = {
+        (alert.kind, alert.name): alert
+        for alert in alert_news.unresolved(db)
+        if alert.until is None and alert.kind != "judge_drift"
+    }
+    found = [*_judge(db, now), *_backlog(db, settings, now, ("review_backlog", None) in open_now)]
+    found += _silence(db, settings, polled_source, now) if polled_source else []
+    for trouble in found:
+        known = open_now.pop((trouble.kind, trouble.name), None)
+        alert = known or Alert(
+            id=digest(trouble.kind, trouble.name, now.isoformat(), length=8),
+            kind=trouble.kind,
+            name=trouble.name,
+            severity=trouble.severity,
+            summary=trouble.summary,
+            raised_at=now,
+            since=trouble.since,
+        )
+        escalates = (alert.severity, trouble.severity) == ("warning", "critical")
+        update: dict[str, object] = {"summary": trouble.summary}
+        update |= {"severity": "critical", "escalated_at": now} if escalates else {}
+        alert_news.save(db, alert.model_copy(update=update), news=not known or escalates)
+    for alert in open_now.values():
+        ended = {} if alert.resolved_at else {"resolved_at": now, "resolution": "It has ended."}
+        alert_news.save(db, alert.model_copy(update=ended), news=True)
+    _judge_changes(db, settings, now)
+
+
+def _judge(db: Connection, now: datetime) -> Iterator[_Trouble]:
+    limits, pause, holds = budget.current_limits(db), budget.pause(db), work.holds(db)
+    if limits is None:
+        return
+    if pause and Hold.JUDGE in holds and pause.outage != "budget":
+        needs_a_person = pause.outage in ("key", "quota", "setup")
+        if needs_a_person or now - pause.since > _BRIEF_OUTAGE:
+            kind: Kind = "budget" if pause.outage == "quota" else "unscored"
+            text = f"Judging is paused, and {holds[Hold.JUDGE][0]:,} traces wait. {pause.reason}"
+            yield _Trouble(kind, "judge", "critical", pause.since, text)
+    chance, waiting = budget.judging_chance(db), holds.get(Hold.BUDGET, (0, None))[0]
+    if chance < 1 or waiting:
+        spent = budget.spent_on(db, floor_time(now, budget.DAY))
+        effect = (
+            f"{waiting:,} traces wait for tomorrow's"
+            if waiting
+            else f"{chance:.0%} of sampled traces are judged"
+        )
+        text = (
+            f"The judge's daily budget binds: {effect}. Today: {spent.calls:,} calls, "
+            f"${spent.usd:,.2f}. The checks go on."
+        )
+        yield _Trouble("budget", None, "warning", now, text)
+
+
+def _backlog(
+    db: Connection, settings: DriftSettings, now: datetime, is_open: bool
+) -> Iterator[_Trouble]:
+    day = review.backlog(db, now - timedelta(days=1), now)
+    # An open alert ends only once reviewers keep up, so that it does not come and go.
+    chance = 0 if is_open else 2 * math.sqrt(day.arrivals + day.reviewed)
+    grows = day.open >= _SMALL_BACKLOG and day.arrivals - day.reviewed > chance
+    if day.oldest and (grows or now - day.oldest > settings.backlog_age):
+        text = (
+            f"{day.open:,} items wait for review, the oldest since {time_text(day.oldest)}. "
+            f"In the last day {day.arrivals:,} arrived and {day.reviewed:,} were reviewed."
+        )
+        yield _Trouble("review_backlog", None, "warning", day.oldest, text)
+
+
+def _silence(
+    db: Connection, settings: DriftSettings, source: str, now: datetime
+) -> Iterator[_Trouble]:
+    polled, last = slices.cursor(db, source), slices.last_traffic(db)
+    if polled is None:
+        return
+    if now - polled > settings.silence:
+        text = f"No traces have been listed since {time_text(polled)}. Check the poller's log."
+        yield _Trouble("silence", None, "critical", polled, text)
+    elif last and polled - last > settings.silence:
+        # Nights and weekends that were quiet before are no news.
+        usual = slices.longest_quiet(db, last - settings.baseline, last)
+        if polled - last > usual * 1.5:
+            severity: Severity = "critical" if polled - last > usual * 3 else "warning"
+            text = f"The source has had no traces since {time_text(last)}."
+            yield _Trouble("silence", None, severity, last, text)
+
+
+def _judge_changes(db: Connection, settings: DriftSettings, now: datetime) -> None:
+    """These stay open until a person accepts them, or calibrates the judge again."""
+    for kind in ("served_model", "anchors"):
+        for event in events.listed(db, since=now - settings.baseline, kind=kind):
+            alert_id = digest("judge_drift", event.key, length=8)
+            if alerts.get(db, alert_id) is None:
+                alert = Alert(
+                    id=alert_id,
+                    kind="judge_drift",
+                    severity="warning",
+                    name=event.name,
+                    instrument=event.instrument,
+                    summary=f"{event.text}. A change in its scores may be the judge's, not yours.",
+                    raised_at=now,
+                    since=event.at,
+                )
+                alert_news.save(db, alert, news=True)
+    for alert in alert_news.unresolved(db):
+        if alert.kind == "judge_drift" and alert.accepted_by:
+            alert_news.save(db, alert, news=True)
