@@ -136,7 +136,9 @@ class _Demo:
         no_phoenix = {k: v for k, v in self._env.items() if not k.startswith("PHOENIX_")}
         await demo_extras.gate_the_release(lambda: Wiring(parse_settings(_SETTINGS), no_phoenix))
         if self._wishes.langfuse:
-            own_ledger = {"SHADOWSCORE_DATABASE_URL": f"sqlite:///{FOLDER}/.shadowscore/langfuse.db"}
+            own_ledger = {
+                "SHADOWSCORE_DATABASE_URL": f"sqlite:///{FOLDER}/.shadowscore/langfuse.db"
+            }
             await demo_extras.through_langfuse(self._traffic, judge, no_phoenix | own_ledger)
 
     def _show_findings(self, pipeline: Pipeline) -> None:

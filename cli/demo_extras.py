@@ -48,8 +48,12 @@ def simulate_reviewers(db: Connection, traffic: DemoTraffic) -> None:
                 labels.add(db, *given, origin="demo", blind=True, comment=comment, simulated=True)
 
 
-def failures_of(db: Connection, name: str, traffic: DemoTraffic) -> list[tuple[TraceRecord, Result]]:
-    (series,) = ((one.name, one.instrument) for one in instruments.all_series(db) if one.name == name)
+def failures_of(
+    db: Connection, name: str, traffic: DemoTraffic
+) -> list[tuple[TraceRecord, Result]]:
+    (series,) = (
+        (one.name, one.instrument) for one in instruments.all_series(db) if one.name == name
+    )
     found = results.worst(db, series, traffic.start, traffic.end, limit=traffic.size)
     return [(trace, result) for trace, result in found if result.passed is False]
 
@@ -95,7 +99,9 @@ async def gate_the_release(wiring: Callable[[], Wiring]) -> None:
             runs.mark(db, run, green=decision.passed)
         baseline = run
     problems = "; ".join(f"{one.name} {one.problem}" for one in decision.changes if one.problem)
-    output.note(f"Offline, the gate {'passes' if decision.passed else 'stops'} {release}. {problems}")
+    output.note(
+        f"Offline, the gate {'passes' if decision.passed else 'stops'} {release}. {problems}"
+    )
 
 
 async def through_langfuse(traffic: DemoTraffic, judge: str, env: Mapping[str, str]) -> None:
@@ -103,7 +109,9 @@ async def through_langfuse(traffic: DemoTraffic, judge: str, env: Mapping[str, s
 
     output.note(f"Sending {_LANGFUSE_TRACES} traces to Langfuse, in the environment {ENVIRONMENT}.")
     since = utc_now() - timedelta(minutes=10)
-    sent = await asyncio.to_thread(send_to_langfuse, traffic, _LANGFUSE_TRACES, *langfuse_access(env))
+    sent = await asyncio.to_thread(
+        send_to_langfuse, traffic, _LANGFUSE_TRACES, *langfuse_access(env)
+    )
     everything = f'rate = 1\nenvironments = ["{ENVIRONMENT}"]'
     settings = generated.SETTINGS.replace("rate = 0.05", everything) + judge
     settings += '\n[source]\nsettle = "0s"\n\n[review]\ndaily_capacity = 0\n'

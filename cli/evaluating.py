@@ -42,7 +42,9 @@ async def run_eval(wiring: Wiring, request: Request) -> tuple[Run, ServiceError 
     async with wiring.offline() as offline:
         run = await ledger.write(_begin, wiring, request)
         if not request.quiet:
-            output.note(f"Run {run.eval_run_id}. If it stops, go on with --resume {run.eval_run_id}.")
+            output.note(
+                f"Run {run.eval_run_id}. If it stops, go on with --resume {run.eval_run_id}."
+            )
         traced = wiring.phoenix is not None
         work = EvalRun(
             ledger, offline, run.eval_run_id, request.model_fn, request.concurrency, traced

@@ -1,14 +1,12 @@
 """Listing a stretch of the past, with a progress bar and the cost of judging it."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from shadowscore.cli import costs, output
 from shadowscore.cli.pipeline import Pipeline
 from shadowscore.ledger import slices
-from shadowscore.scorer.times import EPOCH, iso, utc_now
+from shadowscore.scorer.times import END_OF_TIME, EPOCH, iso, utc_now
 from shadowscore.workers.poll import Listing
-
-_END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 async def backfill(
@@ -17,7 +15,7 @@ async def backfill(
     """Without `since`, a file is read whole and a service for its `lookback`."""
     source, now = pipeline.settings.source, utc_now()
     if source.path:
-        listing = Listing(since or EPOCH, until or _END_OF_TIME, store=store)
+        listing = Listing(since or EPOCH, until or END_OF_TIME, store=store)
     else:
         end = min(until or now, now)
         listing = Listing(min(since or end - source.lookback, end), end, store=store)

@@ -56,6 +56,7 @@ class Dashboard:
 
         from shadowscore.dashboards.app import create_app
         from shadowscore.dashboards.site import Site
+        from shadowscore.scorer.judges.rubric import RubricJudge
 
         class Server(uvicorn.Server):
             @contextlib.contextmanager
@@ -66,7 +67,11 @@ class Dashboard:
                 return await super().on_tick(counter) or stop.is_set()
 
         settings = wiring.settings
-        site = Site(wiring.ledger, self.access, settings.drift, settings.review)
+        judges = {one.name: one.evaluator for one in wiring.panel.judges}
+        rubrics = {name: one.rubric for name, one in judges.items() if isinstance(one, RubricJudge)}
+        site = Site(
+            wiring.ledger, self.access, settings.drift, settings.review, settings.gate, rubrics
+        )
         config = uvicorn.Config(
             create_app(site),
             log_config=None,

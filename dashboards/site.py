@@ -1,5 +1,6 @@
 """What every page is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +9,8 @@ from fastapi import Depends, Request
 from shadowscore.dashboards.access import Access
 from shadowscore.ledger.database import Ledger
 from shadowscore.scorer.drift.settings import DriftSettings
+from shadowscore.scorer.gate.settings import GateSettings
+from shadowscore.scorer.judges.rubric_file import Rubric
 from shadowscore.scorer.review.settings import ReviewSettings
 from shadowscore.scorer.times import Clock, utc_now
 
@@ -18,6 +21,9 @@ class Site:
     access: Access
     drift: DriftSettings
     review: ReviewSettings
+    gate: GateSettings
+    rubrics: Mapping[str, Rubric]
+    """By the name of their judge, for reviewers."""
     clock: Clock = utc_now
 
 

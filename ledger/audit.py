@@ -88,6 +88,17 @@ def report(
     return build_report(populations, [Draw(*row) for row in db.execute(draws)], outside, margin)
 
 
+def missed(db: Connection, since: datetime, until: datetime, limit: int) -> list[TraceRecord]:
+    """Unflagged draws that people found bad, latest first."""
+    bad = select(human_verdicts.c.trace_key).filter_by(name=OVERALL, passed=False)
+    keys = select(_chances.trace_key).where(_chances.trace_key.in_(bad), *_between(since, until))
+    query = select(traces).where(traces.c.key.in_(keys.where(_chances.drawn, ~_chances.flagged)))
+    return [
+        TraceRecord.of(row)
+        for row in db.execute(query.order_by(traces.c.timestamp.desc()).limit(limit))
+    ]
+
+
 def _between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
     after = [] if start is None else [_chances.timestamp >= start]
     return after + ([] if end is None else [_chances.timestamp < end])

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, text, type_coerce
 
-from shadowscore.ledger import outbox, slices
+from shadowscore.ledger import outbox, rollups, slices
 from shadowscore.ledger.schema.pipeline import traces
 from shadowscore.ledger.traces import State
+from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+from shadowscore.scorer.times import END_OF_TIME, EPOCH
+from shadowscore.scorer.verdict import UNFLAGGED
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,26 +28,31 @@ class Funnel:
     """Writes of any time that have not been read back, those given up on included."""
 
 
-def funnel(db: Connection, start: datetime | None = None, end: datetime | None = None) -> Funnel:
-    """Of all time, or of the traces in a range."""
-    query = select(traces.c.state, traces.c.priority, func.count())
-    if start is not None and end is not None:
-        query = query.where(traces.c.timestamp >= start, traces.c.timestamp < end)
-    groups = db.execute(query.group_by(traces.c.state, traces.c.priority)).all()
+def funnel(db: Connection, start: datetime = EPOCH, end: datetime = END_OF_TIME) -> Funnel:
+    """Of all time, or of whole hours. Finished traces are counted from the rollups, in no time."""
+    finished = rollups.by_segment(db, (UNFLAGGED, ""), start, end, [""]).get(ALL_TRAFFIC, Tally())
+    # The added zero keeps the planner off the time index, which would walk every finished trace.
+    time = type_coerce(traces.c.timestamp + func.abs(0), traces.c.timestamp.type)
+    is_counted, is_flagged = traces.c.finished_at.is_not(None), traces.c.priority > 0
+    query = select(traces.c.state, is_counted, is_flagged, func.count())
+    query = query.where(traces.c.state.in_(set(State) - {State.SCORED}), time >= start, time < end)
+    groups = db.execute(query.group_by(traces.c.state, text("2"), text("3"))).all()
 
     def count(*states: State) -> int:
-        return sum(number for state, _, number in groups if state in states)
+        return sum(number for state, _, _, number in groups if state in states)
 
+    scored = finished.count - sum(number for _, counted, _, number in groups if counted)
     seen, filtered = slices.counts(db, start, end)
     return Funnel(
         seen=seen,
         filtered=filtered,
-        sampled=count(*State),
+        sampled=scored + count(*State),
         pending=count(State.WAITING, State.JUDGING),
-        scored=count(State.SCORED),
+        scored=scored,
         incomplete=count(State.INCOMPLETE),
         excluded=count(State.EXCLUDED),
         failed=count(State.FAILED),
-        flagged=sum(number for _, priority, number in groups if priority),
+        flagged=finished.failed
+        + sum(n for _, counted, flagged, n in groups if flagged and not counted),
         unpublished=sum(sum(counts.values()) for counts in outbox.unpublished(db).values()),
     )

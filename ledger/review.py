@@ -167,6 +167,12 @@ def count_open(db: Connection, *, reviewers_per_item: int = 1, reviewer: str | N
     return db.scalar(query.where(_new_to(reviewer)) if reviewer else query) or 0
 
 
+def count_unreviewed(db: Connection, at_most: int) -> int:
+    waiting = select(_items.trace_key).where(_items.reviewed_at.is_(None), _READABLE)
+    some = waiting.where(_items.arrived_at.is_not(None)).limit(at_most).subquery()
+    return db.scalar(select(func.count()).select_from(some)) or 0
+
+
 def next_item(
     db: Connection, reviewer: str, *, reviewers_per_item: int = 1, skip: Collection[int] = ()
 ) -> Item | None:

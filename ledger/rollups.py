@@ -11,6 +11,7 @@ from shadowscore.ledger.schema.pipeline import rollups, segment_values
 from shadowscore.ledger.sql import upsert
 from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import ALL_TRAFFIC, TALLY_FIELDS, Segment, Tally
+from shadowscore.scorer.verdict import UNFLAGGED
 
 MOST_VALUES_A_DAY = 50
 """Per segment key, so that segmenting by a user id cannot swell the table."""
@@ -94,6 +95,14 @@ def segments_seen(db: Connection, start: datetime, end: datetime) -> dict[Segmen
         .having(func.max(day) > start - timedelta(days=1))
     )
     return {(key, value): first for key, value, first in db.execute(query)}
+
+
+def first_bucket(db: Connection, segment: Segment, day: datetime) -> datetime | None:
+    """When on that day the segment first had a scored trace."""
+    query = select(rollups.c.bucket).filter_by(name=UNFLAGGED, instrument="")
+    query = query.filter_by(segment_key=segment[0], segment_value=segment[1])
+    on_day = query.where(_between(day, day + timedelta(days=1)))
+    return db.scalar(on_day.order_by(rollups.c.bucket).limit(1))
 
 
 def time_range(db: Connection) -> tuple[datetime, datetime] | None:

@@ -152,7 +152,9 @@ def _force(text: str) -> tuple[Force, str]:
     if not found:
         return Force.NONE, text
     force, rest = min(found), re.sub(english.CUES, " ", text)
-    if (force is Force.ADVISED and re.search(english.NEGATIVE, rest)) or (force is Force.ADVISED and Force.AVOIDED in found):
+    if (force is Force.ADVISED and re.search(english.NEGATIVE, rest)) or (
+        force is Force.ADVISED and Force.AVOIDED in found
+    ):
         force = Force.DISCOURAGED
     elif re.search(english.NEGATIVE, rest):
         force = english.negated(force, text)

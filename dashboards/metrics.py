@@ -1,0 +1,101 @@
+"""/metrics and /healthz. All figures come from the ledger, so any one process can serve them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import Connection
+
+from shadowscore.dashboards.site import ThisSite
+from shadowscore.ledger import alerts, budget, instruments, outbox, review, rollups, slices, traces
+from shadowscore.ledger.database import LedgerError
+from shadowscore.ledger.funnel import funnel
+from shadowscore.ledger.sql import database_now
+from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+from shadowscore.scorer.times import floor_time
+
+router = APIRouter()
+
+
+class _Figures(Collector):
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics = list(metrics)
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+
+@router.get("/metrics")
+def metrics(site: ThisSite) -> Response:
+    with site.ledger.reading() as db:
+        figures = _Figures([*_pipeline(db, site.clock()), *_scores(db, site.clock())])
+    return Response(generate_latest(figures), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/healthz")
+def health(site: ThisSite) -> Response:
+    """Open to anyone, so it says nothing but whether the ledger answers."""
+    try:
+        with site.ledger.reading() as db:
+            database_now(db)
+    except LedgerError:
+        return JSONResponse({"status": "the ledger does not answer"}, 503)
+    return JSONResponse({"status": "ok"})
+
+
+def _gauge(
+    name: str, meaning: str, labels: str, values: Mapping[tuple[str, ...], float | None]
+) -> Metric:
+    """A figure that does not exist is left out, and is never 0."""
+    family = GaugeMetricFamily(f"shadowscore_{name}", meaning, labels=labels.split())
+    for key, value in values.items():
+        if value is not None:
+            family.add_metric(key, value)
+    return family
+
+
+def _pipeline(db: Connection, now: datetime) -> Iterator[Metric]:
+    stages = {(stage,): n for stage, n in asdict(funnel(db)).items() if stage != "unpublished"}
+    yield _gauge("traces", "Traces that have reached each stage.", "stage", stages)
+    writes = {
+        (to, state): n for to, by in outbox.unpublished(db).items() for state, n in by.items()
+    }
+    yield _gauge("unpublished_writes", "Writes not yet read back.", "destination state", writes)
+    raised = Counter((one.kind, one.severity) for one in alerts.listed(db, only_open=True))
+    yield _gauge("open_alerts", "Alerts that are open.", "kind severity", dict(raised.items()))
+    listed, oldest = slices.listed_range(db), traces.oldest_pending(db)
+    spent, limits = budget.spent_on(db, floor_time(now, budget.DAY)), budget.current_limits(db)
+    for name, meaning, value in (
+        ("lag_seconds", "Age of the oldest trace with work left.", now - (oldest or now)),
+        ("poll_lag_seconds", "How far listing is behind.", listed and now - min(now, listed[1])),
+    ):
+        yield _gauge(name, meaning, "", {(): None if value is None else value.total_seconds()})
+    for name, meaning, number in (
+        ("review_waiting", "Items that wait for review.", review.count_open(db)),
+        ("judge_calls_today", "Judge calls in this UTC day.", spent.calls),
+        ("judge_usd_today", "What they cost.", spent.usd),
+        ("judge_budget_usd", "The daily budget.", limits.daily_usd if limits else None),
+    ):
+        yield _gauge(name, meaning, "", {(): number})
+
+
+def _scores(db: Connection, now: datetime) -> Iterator[Metric]:
+    tallies: dict[tuple[str, ...], Tally] = {}
+    for series in instruments.all_series(db):
+        if series.current:
+            key = (series.name, series.instrument)
+            sums = rollups.by_segment(db, key, now - timedelta(days=1), now, [""])
+            tallies[key] = sums.get(ALL_TRAFFIC, Tally())
+    for name, meaning, field in (
+        ("score_mean", "A score's mean over the last day.", "mean"),
+        ("score_results", "The results behind that mean.", "count"),
+        ("score_unscored", "Results of the last day that have no verdict.", "undecided"),
+    ):
+        values = {key: getattr(tally, field) for key, tally in tallies.items()}
+        yield _gauge(name, meaning, "name instrument", values)

@@ -1,0 +1,91 @@
+"""The alerts, and from one alert to its cause."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from shadowscore.dashboards import cookies, links
+from shadowscore.dashboards.charts import Chart
+from shadowscore.dashboards.pages.score import series_of
+from shadowscore.dashboards.rendering import page
+from shadowscore.dashboards.site import Site, ThisSite
+from shadowscore.dashboards.timelines import marks, timeline
+from shadowscore.ledger import alerts, rollups
+from shadowscore.scorer.alerts import ACCEPTABLE, Alert
+from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+
+router = APIRouter()
+_PAGE, _MOST_SEGMENTS = 100, 12
+_SNOOZE = timedelta(hours=4)
+
+
+@router.get("/alerts")
+def listed(
+    request: Request, site: ThisSite, offset: Annotated[int, Query(ge=0, le=10**9)] = 0
+) -> Response:
+    with site.ledger.reading() as db:
+        found = alerts.listed(db, limit=_PAGE + 1, offset=offset)
+        still_open = [] if offset else alerts.listed(db, only_open=True)
+    ended = [alert for alert in found[:_PAGE] if alert.resolved_at]
+    more = offset + _PAGE if len(found) > _PAGE else None
+    return page(request, "alerts", still_open=still_open, ended=ended, next_offset=more)
+
+
+@router.get("/alerts/{alert_id}")
+def one(request: Request, site: ThisSite, alert_id: str) -> Response:
+    with site.ledger.reading() as db:
+        if (alert := alerts.get(db, alert_id)) is None:
+            raise HTTPException(404, "There is no such alert.")
+        incident = _incident(db, site, alert) if alert.until else {"chart": None}
+        acts = alerts.acts(db, [alert.id])[alert.id]
+    acceptable = alert.kind in ACCEPTABLE
+    return page(request, "alert", alert=alert, acts=acts, acceptable=acceptable, **incident)
+
+
+def _incident(db: Connection, site: Site, alert: Alert) -> dict[str, Any]:
+    assert alert.name is not None
+    assert alert.until is not None
+    series, _ = series_of(db, alert.name, alert.instrument)
+    key, window = (series.name, series.instrument), site.drift.window
+    end = min(site.clock(), (alert.resolved_at or alert.until) + 6 * window)
+    end = max(end, alert.until)
+    start = alert.since - max(24 * window, 2 * (alert.until - alert.since))
+    keys = site.drift.segments
+    before = rollups.by_segment(db, key, alert.since - site.drift.baseline, alert.since, keys)
+    during = rollups.by_segment(db, key, alert.since, alert.until, keys)
+    compared = [
+        (one, before.get(one, Tally()), tally) for one, tally in during.items() if tally.count
+    ]
+    compared.sort(key=lambda row: (row[0] != alert.segment, row[2].mean))
+    segment_chart = None
+    if alert.segment != ALL_TRAFFIC:
+        usual = before.get(alert.segment, Tally()).mean
+        segment_chart = Chart(timeline(db, series, start, end, alert.segment, window), usual)
+    return {
+        "chart": Chart(timeline(db, series, start, end, ALL_TRAFFIC, window)),
+        "segment_chart": segment_chart,
+        "marks": marks(db, start, end),
+        "compared": compared[:_MOST_SEGMENTS],
+    }
+
+
+@router.post("/alerts/{alert_id}")
+def act(
+    request: Request,
+    site: ThisSite,
+    alert_id: str,
+    deed: Annotated[Literal["acknowledge", "accept", "snooze"], Form()],
+    name: Annotated[str, Form()] = "",
+    note: Annotated[str, Form()] = "",
+) -> Response:
+    response = RedirectResponse(links.alert(alert_id), 303)
+    person = cookies.acting_user(request, response, name)
+    with site.ledger.writing() as db:
+        if deed == "snooze":
+            alerts.snooze(db, alert_id, person, _SNOOZE, note)
+        else:
+            (alerts.accept if deed == "accept" else alerts.acknowledge)(db, alert_id, person, note)
+    return response

@@ -1,0 +1,46 @@
+"""Can the judge be believed?"""
+
+from fastapi import APIRouter, Request, Response
+
+from shadowscore.dashboards.rendering import page
+from shadowscore.dashboards.site import ThisSite
+from shadowscore.dashboards.view import ThisView
+from shadowscore.ledger import audit, calibrations, instruments, rollups
+from shadowscore.scorer.calibration.wording import figures
+from shadowscore.scorer.review import wording
+from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+
+router = APIRouter()
+
+
+@router.get("/judge")
+def judge(request: Request, site: ThisSite, view: ThisView) -> Response:
+    judges = []
+    with site.ledger.reading() as db:
+        for series in sorted(instruments.all_series(db), key=lambda one: not one.current):
+            if series.role != "judge":
+                continue
+            key = (series.name, series.instrument)
+            report = calibrations.report(db, *key)
+            live = rollups.by_segment(db, key, view.start, view.end, [""])
+            judges.append(
+                {
+                    "series": series,
+                    "spec": instruments.spec_of(db, series.instrument) or {},
+                    "trust": calibrations.trust(db, *key),
+                    "report": report,
+                    "figures": figures(report) if report else [],
+                    "live": live.get(ALL_TRAFFIC, Tally()),
+                }
+            )
+        audited = audit.report(db, view.start, view.end)
+        missed = audit.missed(db, view.start, view.end, limit=20)
+    return page(
+        request,
+        "judge",
+        view=view,
+        judges=judges,
+        findings=wording.findings(audited),
+        caveats=wording.caveats(audited),
+        missed=missed,
+    )

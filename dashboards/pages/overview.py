@@ -1,0 +1,69 @@
+"""Is quality all right?"""
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+
+from shadowscore.dashboards.charts import Chart
+from shadowscore.dashboards.rendering import page
+from shadowscore.dashboards.site import Site, ThisSite
+from shadowscore.dashboards.timelines import marks, timeline
+from shadowscore.dashboards.view import ThisView, View
+from shadowscore.ledger import alerts, audit, budget, instruments, review, rollups, slices, traces
+from shadowscore.ledger.funnel import funnel
+from shadowscore.scorer.tally import Segment, Tally
+from shadowscore.scorer.times import floor_time
+from shadowscore.scorer.verdict import PASSED, UNFLAGGED
+
+router = APIRouter()
+_MOST_ALERTS, _MOST_WAITING = 50, 10_000
+
+
+@router.get("/")
+def overview(request: Request, site: ThisSite, view: ThisView) -> Response:
+    now = site.clock()
+    with site.ledger.reading() as db:
+        open_alerts = alerts.listed(db, only_open=True, limit=_MOST_ALERTS)
+        open_alerts.sort(
+            key=lambda alert: (alert.severity != "critical", alert.kind != "score_drop")
+        )
+        alerting = {alert.name: alert for alert in reversed(open_alerts)}
+        every = instruments.all_series(db)
+        lines = [
+            timeline(db, series, view.start, view.end, view.segment, site.drift.window)
+            for series in every
+            if series.current and series.name != PASSED
+        ]
+        lines.sort(key=lambda one: (one.series.name not in alerting, one.series.role == "trace"))
+        verdicts = Tally()
+        for series in (one for one in every if one.name == PASSED):
+            sums = rollups.by_segment(
+                db, (PASSED, series.instrument), view.start, view.end, view.segment[:1]
+            )
+            verdicts.add(sums.get(view.segment, Tally()))
+        listed, oldest = slices.listed_range(db), traces.oldest_pending(db)
+        return page(
+            request,
+            "overview",
+            view=view,
+            segments=segment_choices(db, site, view),
+            alerts=open_alerts,
+            alerting=alerting,
+            charts=[Chart(one) for one in lines if one.total.count],
+            without_values=[one for one in lines if not one.total.count],
+            marks=marks(db, view.start, view.end),
+            verdicts=verdicts,
+            flags=next((one.total for one in lines if one.series.name == UNFLAGGED), Tally()),
+            audit=audit.report(db, view.start, view.end),
+            waiting=review.count_unreviewed(db, _MOST_WAITING),
+            most_waiting=_MOST_WAITING,
+            limits=budget.current_limits(db),
+            spent=budget.spent_on(db, floor_time(now, budget.DAY)),
+            funnel=funnel(db, view.start, view.end),
+            listed_until=listed and min(listed[1], now),
+            lag_minutes=oldest and max(0, round((now - oldest).total_seconds() / 60)),
+        )
+
+
+def segment_choices(db: Connection, site: Site, view: View) -> list[Segment]:
+    seen = rollups.segments_seen(db, view.start, view.end)
+    return sorted({view.segment, *(one for one in seen if one[0] in site.drift.counted_segments)})

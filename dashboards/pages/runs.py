@@ -1,0 +1,40 @@
+"""Eval runs, before and after, and pairwise comparisons."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from shadowscore.dashboards.rendering import page
+from shadowscore.dashboards.site import ThisSite
+from shadowscore.ledger import runs
+from shadowscore.scorer.gate.decision import decide
+from shadowscore.scorer.gate.run import PASSED, Item
+
+router = APIRouter(prefix="/runs")
+_MOST_RUNS, _MOST_COMPARISONS, _MOST_ITEMS = 100, 10, 100
+
+
+@router.get("")
+def listed(request: Request, site: ThisSite) -> Response:
+    with site.ledger.reading() as db:
+        found, compared = runs.listed(db, _MOST_RUNS), runs.comparisons(db, _MOST_COMPARISONS)
+    return page(request, "runs", runs=found, comparisons=compared)
+
+
+@router.get("/{run_id}")
+def one(request: Request, site: ThisSite, run_id: str, score: str = "") -> Response:
+    with site.ledger.reading() as db:
+        if (run := runs.get(db, run_id)) is None:
+            raise HTTPException(404, "There is no such run.")
+        baseline = runs.last_green(db, run)
+    known = tuple(name for name in site.gate.metrics if name in (PASSED, *run.scores))
+    settings = site.gate.model_copy(update={"metrics": known})
+    changes = decide(run, baseline, settings).changes if run.finished_at else []
+    before = {item.id: item for item in baseline.items} if baseline else {}
+    score = score or next((one.name for one in changes if one.problem), PASSED)
+
+    def worst_first(item: Item) -> tuple[bool, float]:
+        result = item.result(score)
+        return (True, 0) if result is None or result.value is None else (False, result.value)
+
+    items = [(item, before.get(item.id)) for item in sorted(run.items, key=worst_first)]
+    shown = {"changes": changes, "score": score, "items": items[:_MOST_ITEMS]}
+    return page(request, "run", run=run, baseline=baseline, **shown)

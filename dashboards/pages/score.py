@@ -1,0 +1,81 @@
+"""One score, and the traces behind any part of it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from sqlalchemy import Connection
+
+from shadowscore.dashboards.charts import Chart
+from shadowscore.dashboards.pages.overview import segment_choices
+from shadowscore.dashboards.rendering import page
+from shadowscore.dashboards.site import ThisSite
+from shadowscore.dashboards.timelines import marks, timeline
+from shadowscore.dashboards.view import ThisView, read_segment, read_time
+from shadowscore.ledger import instruments, results, rollups
+from shadowscore.ledger.instruments import Series
+
+router = APIRouter()
+_PAGE = 50
+
+
+def series_of(db: Connection, name: str, instrument: str | None) -> tuple[Series, list[Series]]:
+    """The named or else the current series of a score, and all of them."""
+    every = [one for one in instruments.all_series(db) if one.name == name]
+    chosen = [one for one in every if not instrument or one.instrument == instrument]
+    if not chosen:
+        raise HTTPException(404, "There is no such score. The overview lists them.")
+    return max(chosen, key=lambda one: one.current), every
+
+
+@router.get("/score")
+def score(
+    request: Request, site: ThisSite, view: ThisView, name: str, instrument: str = ""
+) -> Response:
+    with site.ledger.reading() as db:
+        series, every = series_of(db, name, instrument)
+        key, times = (name, series.instrument), (view.start, view.end)
+        segments = rollups.by_segment(db, key, *times, site.drift.counted_segments)
+        scored = [(segment, tally) for segment, tally in segments.items() if tally.count]
+        return page(
+            request,
+            "score",
+            view=view,
+            segments=segment_choices(db, site, view),
+            series=series,
+            others=[one for one in every if one != series],
+            chart=Chart(timeline(db, series, *times, view.segment, site.drift.window)),
+            marks=marks(db, *times),
+            distribution=rollups.distribution(db, key, *times),
+            by_segment=sorted(scored, key=lambda pair: pair[1].mean or 0),
+        )
+
+
+@router.get("/traces")
+def traces(
+    request: Request,
+    site: ThisSite,
+    name: str,
+    start: str,
+    end: str,
+    instrument: str = "",
+    segment: str = "",
+    undecided: bool = False,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    times, within = (read_time(start), read_time(end)), read_segment(segment)
+    with site.ledger.reading() as db:
+        series, _ = series_of(db, name, instrument)
+        key = (name, series.instrument)
+        found = results.worst(
+            db, key, *times, segment=within, limit=_PAGE + 1, offset=offset, undecided=undecided
+        )
+    return page(
+        request,
+        "traces",
+        series=series,
+        times=times,
+        within=within,
+        undecided=undecided,
+        found=found[:_PAGE],
+        next_offset=offset + _PAGE if len(found) > _PAGE else None,
+    )

@@ -1,0 +1,58 @@
+"""Templates. Everything is escaped, and no template marks anything as safe."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from shadowscore.dashboards import cookies, links
+from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+
+
+def _share(count: int, of: int) -> str:
+    return f"{count / of:.1%} ({count:,} of {of:,})" if of else "none yet"
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
+
+
+def _web_link(url: str | None) -> str | None:
+    """A stored link must never be a script."""
+    return url if url and url.startswith(("http://", "https://")) else None
+
+
+_templates.filters |= {
+    "n": lambda number: f"{number:,}",
+    "percent": lambda share: f"{share:.1%}",
+    "time": time_text,
+    "segment": segment_text,
+    "on": value_text,
+    "of": _share,
+    "plain": _plain,
+    "web_link": _web_link,
+}
+_templates.globals["links"] = links
+
+
+def page(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:
+    shared = {
+        "path": request.url.path,
+        "token": request.state.token,
+        "person": cookies.user_name(request),
+        "signed_in": bool(request.state.user),
+    }
+    html = _templates.get_template(f"{template}.html").render(shared | values)
+    return HTMLResponse(html.encode(errors="replace"), status)

@@ -1,0 +1,97 @@
+"""A score over time, from the rollups and from the bands that the detectors stored."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from shadowscore.ledger import bands, calibrations, events, rollups
+from shadowscore.ledger.instruments import Series
+from shadowscore.scorer.calibration.trust import Trust
+from shadowscore.scorer.drift.baseline import FEWEST_RESULTS
+from shadowscore.scorer.drift.settings import VERSION_KEYS
+from shadowscore.scorer.drift.subject import Band
+from shadowscore.scorer.drift.wording import segment_text
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
+from shadowscore.scorer.times import floor_time
+
+_MOST_POINTS, _FEWEST_POINTS, _MOST_MARKS = 170, 40, 12
+_MULTIPLES = (1, 2, 3, 4, 6, 12, 24, 48, 96, 168, 360, 720, 1440)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    at: datetime
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    series: Series
+    start: datetime
+    end: datetime
+    total: Tally
+    points: list[Band]
+    learning: bool
+    trust: Trust | None
+
+
+def timeline(
+    db: Connection,
+    series: Series,
+    start: datetime,
+    end: datetime,
+    segment: Segment,
+    window: timedelta,
+) -> Timeline:
+    """Windows are joined until there are few enough to draw, and each has enough results."""
+    key = (series.name, series.instrument)
+    total = rollups.by_segment(db, key, start, end, [segment[0]]).get(segment, Tally())
+    wanted = min(_MOST_POINTS, max(_FEWEST_POINTS, total.count / FEWEST_RESULTS))
+    step = next(
+        (window * n for n in _MULTIPLES if (end - start) / (window * n) <= wanted), end - start
+    )
+    cells = {}
+    if total.count:
+        cells = rollups.windows(
+            db, start, end, step, segment_keys=segment[:1], segment_value=segment[1], series=key
+        )
+    seen = bands.between(db, key, floor_time(start, step), end) if total.count else []
+    tested = [one for one in seen if one.baseline is not None] if segment == ALL_TRAFFIC else []
+    points = [
+        _point(cell.bucket, cell.bucket + step, cells[cell], tested)
+        for cell in sorted(cells)
+        if cells[cell].count
+    ]
+    trust = calibrations.trust(db, *key) if series.role == "judge" else None
+    return Timeline(series, start, end, total, points, not seen or seen[-1].baseline is None, trust)
+
+
+def _point(start: datetime, end: datetime, tally: Tally, tested: Sequence[Band]) -> Band:
+    first = bisect_right(tested, start, key=lambda one: one.end)
+    around = tested[first : bisect_left(tested, end, key=lambda one: one.start)]
+    if not around:
+        return Band(start, end, tally.count, tally.mean or 0)
+    count = sum(one.count for one in around)
+    baseline = sum(one.count * (one.baseline or 0) for one in around) / count
+    variance = sum((one.count * (one.sigma or 0)) ** 2 for one in around) / count / tally.count
+    return Band(start, end, tally.count, tally.mean or 0, baseline, math.sqrt(variance))
+
+
+def marks(db: Connection, start: datetime, end: datetime) -> list[Mark]:
+    """New releases, models and prompt versions, and changes to what measures them."""
+    stored = rollups.time_range(db)
+    found = [Mark(one.at, one.text) for one in events.listed(db, since=start) if one.at < end]
+    new = [
+        (day, segment)
+        for segment, day in rollups.segments_seen(db, start, end).items()
+        if segment[0] in VERSION_KEYS and stored and day > start - timedelta(days=1)
+    ]
+    for day, segment in sorted(new)[-_MOST_MARKS:]:
+        at = rollups.first_bucket(db, segment, day)
+        if stored and at and max(start, stored[0] + timedelta(hours=1)) <= at < end:
+            found.append(Mark(at, segment_text(segment)))
+    return sorted(found, key=lambda one: one.at)[-_MOST_MARKS:]
