@@ -158,8 +158,8 @@ class _Demo:
             output.say(f"\n{alert.severity.upper()} {alert.kind}: {alert.summary}")
             if dashboard:
                 output.say(f"  {dashboard.alert_url(alert.id)}")
-            for trace in alert.worst[:1]:
-                output.say(f"  For example {trace.trace_id}: {trace.reason}")
+            for worst in alert.worst[:1]:
+                output.say(f"  For example {worst.trace_id}: {worst.reason}")
         output.say(f"\n{output.counted(len(listed) - len(found), 'other alert')} came and went.")
         output.say(f"\nUnapproved writes: {len(unapproved):,} traces failed tool_approval.")
         for trace, result in unapproved[:1]:

@@ -138,10 +138,9 @@ class Pipeline:
         await self.monitor.step(utc_now(), backfill=backfill)
 
     async def remove_old_text(self) -> None:
-        while (age := self.settings.retention.text) and await self.ledger.write(
-            retention.expire, age
-        ):
-            pass
+        age, more = self.settings.retention.text, True
+        while age and more:
+            more = await self.ledger.write(retention.expire, age)
 
     async def check_anchors(self) -> None:
         if self.wiring.panel.judges:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
@@ -21,6 +22,7 @@ from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
 from shadowscore.scorer.times import floor_time
 
 router = APIRouter()
+Labels = TypeVar("Labels", bound=tuple[str, ...])
 
 
 class _Figures(Collector):
@@ -49,9 +51,7 @@ def health(site: ThisSite) -> Response:
     return JSONResponse({"status": "ok"})
 
 
-def _gauge(
-    name: str, meaning: str, labels: str, values: Mapping[tuple[str, ...], float | None]
-) -> Metric:
+def _gauge(name: str, meaning: str, labels: str, values: Mapping[Labels, float | None]) -> Metric:
     """A figure that does not exist is left out, and is never 0."""
     family = GaugeMetricFamily(f"shadowscore_{name}", meaning, labels=labels.split())
     for key, value in values.items():
@@ -68,7 +68,7 @@ def _pipeline(db: Connection, now: datetime) -> Iterator[Metric]:
     }
     yield _gauge("unpublished_writes", "Writes not yet read back.", "destination state", writes)
     raised = Counter((one.kind, one.severity) for one in alerts.listed(db, only_open=True))
-    yield _gauge("open_alerts", "Alerts that are open.", "kind severity", dict(raised.items()))
+    yield _gauge("open_alerts", "Alerts that are open.", "kind severity", raised)
     listed, oldest = slices.listed_range(db), traces.oldest_pending(db)
     spent, limits = budget.spent_on(db, floor_time(now, budget.DAY)), budget.current_limits(db)
     for name, meaning, value in (

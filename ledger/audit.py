@@ -1,9 +1,9 @@
 """The audit: every finished trace's chance of being drawn, and what the labelled draws show."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
@@ -12,6 +12,7 @@ from shadowscore.ledger.schema.pipeline import results, traces
 from shadowscore.ledger.schema.review import (
     audit_chances,
     audit_changes,
+    audit_hours,
     human_verdicts,
     review_items,
 )
@@ -19,10 +20,13 @@ from shadowscore.ledger.sql import upsert
 from shadowscore.ledger.traces import TraceRecord
 from shadowscore.scorer.result import Status
 from shadowscore.scorer.review.answers import OVERALL
+from shadowscore.scorer.times import END_OF_TIME, EPOCH, floor_time
 
 if TYPE_CHECKING:
     from shadowscore.scorer.review.report import Report
 
+_HOUR = timedelta(hours=1)
+_SUMS = ("inside", "weight", "weight_squared", "outside")
 _chances = audit_chances.c
 _CONSIDERED = exists().where(_chances.trace_key == traces.c.key)
 
@@ -65,15 +69,18 @@ def report(
     *,
     margin: float = 0.02,
 ) -> "Report":
-    """The estimates for traces of the range. `margin` is the precision that is wanted."""
+    """The estimates for the whole hours that cover the range. `margin` is the wanted precision."""
     from shadowscore.scorer.review.report import Draw, Population, build_report
 
-    in_range = _between(since, until)
-    sums = (func.count(), func.sum(_chances.weight), func.sum(_chances.weight * _chances.weight))
-    by_stratum = select(_chances.flagged, *sums).where(*in_range, _chances.weight > 0)
+    start = floor_time(since or EPOCH, _HOUR)
+    end = floor_time((until or END_OF_TIME) + _HOUR - timedelta.resolution, _HOUR)
+    in_range, hours = _between(start, end), audit_hours.c
+    sums = select(hours.flagged, *(func.sum(hours[name]) for name in _SUMS)).group_by(hours.flagged)
+    strata = db.execute(sums.where(hours.hour >= start, hours.hour < end)).all()
     populations = {
-        flagged: Population(*rest)
-        for flagged, *rest in db.execute(by_stratum.group_by(_chances.flagged))
+        flagged: Population(int(inside), weight, squared)
+        for flagged, inside, weight, squared, _ in strata
+        if inside
     }
     human = human_verdicts.c
     overall = (human.trace_key == _chances.trace_key) & (human.name == OVERALL)
@@ -84,7 +91,7 @@ def report(
         .where(*in_range, _chances.drawn)
         .order_by(_chances.trace_key)
     )
-    outside = db.scalar(select(func.count()).where(*in_range, _chances.weight == 0)) or 0
+    outside = sum(int(row[-1]) for row in strata)
     return build_report(populations, [Draw(*row) for row in db.execute(draws)], outside, margin)
 
 
@@ -126,7 +133,8 @@ def still_to_consider(db: Connection, start: datetime, end: datetime) -> int:
 
 def first_live(db: Connection, since: datetime) -> datetime | None:
     query = select(traces.c.timestamp).where(traces.c.timestamp >= since, traces.c.live)
-    return db.scalar(query.order_by(traces.c.timestamp).limit(1))
+    found: datetime | None = db.scalar(query.order_by(traces.c.timestamp).limit(1))
+    return found
 
 
 def progress(db: Connection, start: datetime, end: datetime) -> dict[bool, tuple[int, float]]:
@@ -140,6 +148,23 @@ def progress(db: Connection, start: datetime, end: datetime) -> dict[bool, tuple
 def add_chances(db: Connection, rows: Sequence[tuple[Chance, Mapping[str, Any]]]) -> None:
     """Each comes with the trace's traits."""
     db.execute(insert(audit_chances), [asdict(chance) | dict(traits) for chance, traits in rows])
+    sums: defaultdict[tuple[datetime, bool], dict[str, float]] = defaultdict(
+        lambda: dict.fromkeys(_SUMS, 0)
+    )
+    for chance, _ in rows:
+        hour = sums[floor_time(chance.timestamp, _HOUR), chance.flagged]
+        hour["inside" if chance.weight else "outside"] += 1
+        hour["weight"] += chance.weight
+        hour["weight_squared"] += chance.weight**2
+    statement = upsert(db, audit_hours)
+    added = {name: audit_hours.c[name] + statement.excluded[name] for name in _SUMS}
+    db.execute(
+        statement.on_conflict_do_update(index_elements=audit_hours.primary_key, set_=added),
+        [
+            {"hour": hour, "flagged": flagged, **sums[hour, flagged]}
+            for hour, flagged in sorted(sums)
+        ],
+    )
 
 
 def trait_counts(db: Connection, trait: str, start: datetime, end: datetime) -> Counter[str]:

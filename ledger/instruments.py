@@ -55,7 +55,10 @@ def register(db: Connection, panel: Panel) -> None:
 
 
 def spec_of(db: Connection, instrument: str | None) -> dict[str, Any] | None:
-    return db.scalar(select(instruments.c.spec).where(instruments.c.id == instrument))
+    found: dict[str, Any] | None = db.scalar(
+        select(instruments.c.spec).where(instruments.c.id == instrument)
+    )
+    return found
 
 
 def _difference(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> str:

@@ -127,7 +127,12 @@ def store(db: Connection, new: Sequence[Label]) -> int:
             earlier = [one.key for one in history[label.trace_key] if edits(label, one)]
             case = cases.get(label.trace_key)
             human_scores.publish(
-                db, records[label.trace_key], label, earlier, known, case and case.environment
+                db,
+                records[label.trace_key],
+                label,
+                earlier,
+                known,
+                case.environment if case else None,
             )
     return len(added)
 

@@ -102,7 +102,8 @@ def first_bucket(db: Connection, segment: Segment, day: datetime) -> datetime | 
     query = select(rollups.c.bucket).filter_by(name=UNFLAGGED, instrument="")
     query = query.filter_by(segment_key=segment[0], segment_value=segment[1])
     on_day = query.where(_between(day, day + timedelta(days=1)))
-    return db.scalar(on_day.order_by(rollups.c.bucket).limit(1))
+    found: datetime | None = db.scalar(on_day.order_by(rollups.c.bucket).limit(1))
+    return found
 
 
 def time_range(db: Connection) -> tuple[datetime, datetime] | None:

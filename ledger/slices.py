@@ -83,7 +83,10 @@ def counts(
 
 def last_traffic(db: Connection) -> datetime | None:
     """The end of the latest slice in which a trace passed the filters."""
-    return db.scalar(select(func.max(slices.c.end)).where(slices.c.seen > slices.c.filtered))
+    found: datetime | None = db.scalar(
+        select(func.max(slices.c.end)).where(slices.c.seen > slices.c.filtered)
+    )
+    return found
 
 
 def longest_quiet(db: Connection, start: datetime, end: datetime) -> timedelta:

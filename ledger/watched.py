@@ -15,7 +15,8 @@ _items = review_items.c
 
 def oldest_trace(db: Connection, source: str) -> datetime | None:
     query = select(traces.c.timestamp).where(traces.c.source == source)
-    return db.scalar(query.order_by(traces.c.timestamp).limit(1))
+    found: datetime | None = db.scalar(query.order_by(traces.c.timestamp).limit(1))
+    return found
 
 
 def keys_of(db: Connection, source: str, trace_ids: Collection[str]) -> dict[str, int]:

@@ -1,9 +1,16 @@
 import os
+from datetime import timedelta
 
 import pytest
 from hypothesis import settings
 
+from shadowscore.integrations.langfuse.scores import LangfuseScores
 from shadowscore.ledger.database import Ledger
+from tests.doubles.http import Receiver
+from tests.doubles.judge import ScriptedJudge
+from tests.doubles.langfuse import FakeLangfuse
+from tests.phoenix import phoenix_server  # noqa: F401
+from tests.project import Project
 from tests.servers import Postgres, Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -47,3 +54,32 @@ def ledger(ledger_url):
 def sqlite_ledger(tmp_path):
     with Ledger(f"sqlite:///{tmp_path}/ledger.db") as opened:
         yield opened
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path)
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def langfuse(project, monkeypatch):
+    # The double stores at once, and a real server in 5 to 9 s.
+    monkeypatch.setattr(LangfuseScores, "confirm_after", timedelta())
+    with FakeLangfuse() as server:
+        project.env |= server.env
+        yield server
+
+
+@pytest.fixture
+def judge(project):
+    with ScriptedJudge() as server:
+        project.env |= server.env
+        yield server
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server

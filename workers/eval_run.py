@@ -33,7 +33,7 @@ _LABELS = ("human", "judge", "label", "golden")
 
 
 def set_hash(cases: Sequence[Case]) -> str:
-    """Of what is asked and expected, in any order. Recorded answers are the model's, not the set's."""
+    """Of what is asked and expected, in any order. Recorded answers are not the set's."""
     asked = {"id", "question", "history", "reference", "expected", "allowed"}
 
     def given(case: Case) -> list[str]:

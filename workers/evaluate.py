@@ -84,7 +84,7 @@ class Evaluation:
     async def register(self) -> None:
         """Tell the ledger which instruments and limits are in use from now on."""
         await self._ledger.write(instruments.register, self._plan.panel)
-        await self._ledger.write(budget.note_limits, self._model and self._model.limits)
+        await self._ledger.write(budget.note_limits, self._model.limits if self._model else None)
 
     @property
     def has_room(self) -> bool:

@@ -32,7 +32,7 @@ def drift(
     settings = load_settings(config).drift
     if segment:
         settings = settings.model_copy(update={"segments": tuple(dict.fromkeys(segment))})
-    given, history, scores, found = InputFile(file), ScoreHistory(settings), 0, set()
+    given, history, scores, found = InputFile(file), ScoreHistory(settings), 0, set[str]()
     for score in given.rows(COLUMNS, lambda row: past_score(row, settings.counted_segments)):
         subject = Subject.of_score(score.name, score.instrument)
         history.add(subject, score.timestamp, score.value, score.segments, score.weight)

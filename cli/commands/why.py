@@ -74,4 +74,4 @@ async def _look_up(wiring: "Wiring", trace_id: str) -> "TraceHead | None":
         return None
     if found is None:
         output.note("The source has no trace with this id.")
-    return found and head_of(found)
+    return head_of(found) if found else None

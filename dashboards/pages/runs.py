@@ -36,5 +36,12 @@ def one(request: Request, site: ThisSite, run_id: str, score: str = "") -> Respo
         return (True, 0) if result is None or result.value is None else (False, result.value)
 
     items = [(item, before.get(item.id)) for item in sorted(run.items, key=worst_first)]
-    shown = {"changes": changes, "score": score, "items": items[:_MOST_ITEMS]}
-    return page(request, "run", run=run, baseline=baseline, **shown)
+    return page(
+        request,
+        "run",
+        run=run,
+        baseline=baseline,
+        changes=changes,
+        score=score,
+        items=items[:_MOST_ITEMS],
+    )

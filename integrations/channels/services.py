@@ -34,8 +34,9 @@ class Service(Channel):
         self._url = secret(env, settings.url_env, self._user)
         plugin = type(self._new_service()).__module__.rpartition(".")[2]
         self._is_pager, self._incident_field = plugin in _PAGERS, _PAGERS.get(plugin)
-        default = "critical" if self._is_pager else "warning"
-        super().__init__(settings.name, settings.min_severity or default)
+        super().__init__(
+            settings.name, settings.min_severity or ("critical" if self._is_pager else "warning")
+        )
 
     async def send_test(self) -> None:
         kind = NotifyType.FAILURE if self._is_pager else NotifyType.INFO

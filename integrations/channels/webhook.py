@@ -35,7 +35,12 @@ class Webhook(Channel):
         self._key = _key(secret(env, settings.secret_env, self._url.user), settings.secret_env)
 
     async def send_test(self) -> None:
-        fields = {"severity": None, "title": TEST_TITLE, "text": TEST_BODY, "notices": []}
+        fields: dict[str, object] = {
+            "severity": None,
+            "title": TEST_TITLE,
+            "text": TEST_BODY,
+            "notices": [],
+        }
         await self._post("test", secrets.token_hex(16), fields)
 
     async def _deliver(self, message: Message) -> None:

@@ -21,6 +21,6 @@ def read_run(path: Path) -> Run:
     try:
         return Run.model_validate(data)
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        place = ".".join(map(str, error["loc"]))
-        raise InputError(f"{path} is not a run's results: {place}: {error['msg']}.") from None
+        fault = invalid.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path} is not a run's results: {place}: {fault['msg']}.") from None

@@ -178,7 +178,7 @@ def _retry_after(response: httpx.Response) -> float:
     return max(int(seconds), 1) if seconds.isdecimal() else 10
 
 
-def _may_pass(error: Exception) -> bool:
+def _may_pass(error: BaseException) -> bool:
     if isinstance(error, faults.StatusError) and error.status == 422:
         return False
     return isinstance(error, ServiceError) and error.transient and error.retry_after is None

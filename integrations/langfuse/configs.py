@@ -42,7 +42,7 @@ class ScoreConfigs:
         return next((one["id"] for one in self._live(name) if _shape(one) == wanted), None)
 
     def _live(self, name: str) -> list[Row]:
-        return [one for one in self._by_name[name] if not one["isArchived"]]
+        return [one for one in self._by_name.get(name, ()) if not one["isArchived"]]
 
     async def _load(self) -> None:
         if time.monotonic() < self._trusted_until:

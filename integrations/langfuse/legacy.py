@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from shadowscore.integrations.langfuse.api import LangfuseApi, Row, instant
+from shadowscore.integrations.langfuse.api import LangfuseApi, Query, Row, instant
 from shadowscore.integrations.langfuse.faults import StatusError
 from shadowscore.integrations.langfuse.listing import Seen
 from shadowscore.integrations.langfuse.rows import trace_from_legacy
@@ -24,10 +24,10 @@ class LegacyReader:
 
     async def started(self, start: datetime, end: datetime) -> AsyncIterator[list[TraceHead]]:
         seen = Seen()
-        query = {"fields": "core", "orderBy": "timestamp.asc", "limit": _PAGE}
+        query: Query = {"fields": "core", "orderBy": "timestamp.asc", "limit": _PAGE}
         since, page = instant(start), 1
         while True:
-            bounds = {"fromTimestamp": since, "toTimestamp": instant(end), "page": page}
+            bounds: Query = {"fromTimestamp": since, "toTimestamp": instant(end), "page": page}
             rows = self._api.rows(await self._api.get(PATH, "list", {**query, **bounds}))
             if heads := seen.only_new(map(_head, rows)):
                 yield heads

@@ -16,10 +16,13 @@ log = structlog.get_logger()
 
 PATH = "v2/observations"
 _PAGE = 1000
-_HEADS = {"fields": "core,basic,trace_context", "limit": _PAGE}
-_ROOTS = {**_HEADS, "isRootObservation": "true"}
+_HEADS: Query = {"fields": "core,basic,trace_context", "limit": _PAGE}
+_ROOTS: Query = {**_HEADS, "isRootObservation": "true"}
 # Asking for `io` also keeps metadata from being cut to 200 characters.
-_WHOLE = {"fields": "core,basic,time,io,metadata,model,usage,prompt,trace_context", "limit": _PAGE}
+_WHOLE: Query = {
+    "fields": "core,basic,time,io,metadata,model,usage,prompt,trace_context",
+    "limit": _PAGE,
+}
 _TOO_MUCH = (414, 422, 431)
 _NARROWEST = timedelta(seconds=1)
 _ROOT_SEARCH = timedelta(days=1)

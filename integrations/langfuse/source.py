@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from shadowscore.integrations.langfuse import legacy, observations
-from shadowscore.integrations.langfuse.api import LangfuseApi, Row, instant
+from shadowscore.integrations.langfuse.api import LangfuseApi, Query, Row, instant
 from shadowscore.integrations.langfuse.faults import StatusError
 from shadowscore.integrations.langfuse.legacy import LegacyReader
 from shadowscore.integrations.langfuse.observations import ObservationReader
@@ -75,7 +75,7 @@ class LangfuseSource:
 
     async def _keeps_trace_records(self) -> bool:
         """Where /traces works it is complete, while v2 may answer 200 and be empty or late."""
-        nothing = {"limit": 1, "fields": "core", "fromTimestamp": instant(utc_now())}
+        nothing: Query = {"limit": 1, "fields": "core", "fromTimestamp": instant(utc_now())}
         try:
             reply = await self._api.get(legacy.PATH, "setup", nothing)
         except StatusError as error:

@@ -77,7 +77,7 @@ class JudgeClient:
         while True:
             body = self._body(request, model)
             try:
-                # The typed call costs a third more CPU, and loses the usage of a reply that it cannot parse.
+                # The typed call costs a third more CPU, and loses a bad reply's usage.
                 response = await self._client.post(
                     "/chat/completions", body=body, cast_to=httpx2.Response
                 )
@@ -128,6 +128,7 @@ class JudgeClient:
 
     def _too_long(self, request: JudgeRequest) -> str | None:
         settings, size = self._settings, _size(request)
+        limit: int | None
         if settings.context_tokens:
             limit, tokens = settings.context_tokens, size // _DENSE + settings.max_output_tokens
         else:

@@ -49,7 +49,7 @@ def export_request(project: str, evaluations: Iterable[EvalTrace]) -> bytes:
     for evaluation in evaluations:
         scope_spans.spans.append(_root(evaluation))
         scope_spans.spans.extend(_judge_span(evaluation, *call) for call in _calls(evaluation))
-    return request.SerializeToString()
+    return bytes(request.SerializeToString())
 
 
 def _calls(evaluation: EvalTrace) -> Iterator[tuple[str, str, JudgeCall]]:

@@ -118,6 +118,13 @@ def completed(span: Span) -> Span:
         span.input = _input(span)
     if span.output is None:
         span.output = _output(span)
+    _add_facts(span)
+    _add_metadata(span)
+    return span
+
+
+def _add_facts(span: Span) -> None:
+    attributes = span.attributes
     for name, keys in _FACTS.items():
         setattr(span, name, getattr(span, name) or as_text(first(attributes, keys)))
     tags = decoded(first(attributes, ("langfuse.trace.tags", "tag.tags")))
@@ -125,8 +132,6 @@ def completed(span: Span) -> Span:
         span.tags = tuple(filter(None, map(as_text, tags)))
     if span.cost_usd is None and isinstance(cost := attributes.get("llm.cost.total"), float):
         span.cost_usd = cost
-    _add_metadata(span)
-    return span
 
 
 def _add_metadata(span: Span) -> None:

@@ -61,7 +61,7 @@ class Dialogue:
             return root, self._answer_of(root)
         speaking = [span for span in self._candidates() if span.output is not None]
         last = max(speaking, key=end_of, default=None)
-        return last, last and self._answer_of(last)
+        return last, self._answer_of(last) if last else None
 
     def _answer_of(self, span: Span) -> str | None:
         turns, output = self._tree.said(span), decoded(span.output)

@@ -61,9 +61,9 @@ def _document(item: Any, depth: int) -> list[Passage]:
             record |= inner | ({"text": inner["data"]} if "data" in inner else {})
     metadata = decoded(record.get("metadata"))
     metadata = metadata if isinstance(metadata, dict) else {}
-    text = _text(record) or _text(metadata)
-    if text is None:
-        text = "" if not item or any(key in record for key in _TEXTS) else as_json_text(item)
+    content = _text(record) or _text(metadata)
+    if content is None:
+        content = "" if not item or any(key in record for key in _TEXTS) else as_json_text(item)
     facts = {
         key: value
         for key, value in (metadata | record).items()
@@ -71,11 +71,11 @@ def _document(item: Any, depth: int) -> list[Passage]:
     }
     passage = Passage(
         id=as_text(first(record, _IDS) if _has(record, _IDS) else first(metadata, _IDS)) or "",
-        text=storable_text(text),
+        text=storable_text(content),
         version=as_text(first(record if _has(record, _VERSIONS) else metadata, _VERSIONS)),
         metadata=storable(facts),
     )
-    return [passage] if text.strip() else []
+    return [passage] if content.strip() else []
 
 
 def _has(record: dict[str, Any], keys: tuple[str, ...]) -> bool:

@@ -38,7 +38,7 @@ class Tree:
         self, enter: Callable[[Span], object] = lambda _: True, below: Span | None = None
     ) -> Iterator[Span]:
         """Parents before children, and siblings by time. Skips what is under a span not entered."""
-        waiting = self._children[below and below.id][::-1]
+        waiting = self._children[below.id if below else None][::-1]
         while waiting:
             yield (span := waiting.pop())
             if enter(span):

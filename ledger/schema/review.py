@@ -77,6 +77,19 @@ audit_chances = Table(
     Column("evidence_source", UserText),
     Column("evidence_version", UserText),
     Index("audit_chances_time", "timestamp"),
+    Index("audit_chances_drawn", "drawn", "timestamp"),
+)
+
+# The sums of audit_chances, so that a report need not read a row for every trace.
+audit_hours = Table(
+    "audit_hours",
+    metadata,
+    Column("hour", Instant, primary_key=True),
+    Column("flagged", Boolean, primary_key=True),
+    Column("inside", BigInteger, nullable=False),
+    Column("weight", Double, nullable=False),
+    Column("weight_squared", Double, nullable=False),
+    Column("outside", BigInteger, nullable=False),
 )
 
 audit_changes = Table(

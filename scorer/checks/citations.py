@@ -20,7 +20,10 @@ from shadowscore.scorer.user_patterns import UserPattern
 _BRACKETED = r"\[\^?([^\[\]\n]{1,200})\](?!\()|【([^【】\n]{1,200})】"
 _SOURCE_WORD = r"(?:passage|source|document|doc|excerpt|chunk|context|ref)s?"
 _NUMBERED = r"(?i)\bpassage #?(\d{1,2})\b"
-_VERSION = r"(?i),? ?(?:@ ?v?|\(?\b(?:v\.?|ver\.?|version|rev\.?|revision) ?)(\d[\w.-]{0,20}(?<!\.)|(?<= )[A-Z]\b)\)?"
+_VERSION = (
+    r"(?i),? ?(?:@ ?v?|\(?\b(?:v\.?|ver\.?|version|rev\.?|revision) ?)(\d[\w.-]{0,20}(?<!\.)"
+    r"|(?<= )[A-Z]\b)\)?"
+)
 _RETIRED = {"superseded", "deprecated", "obsolete", "retired", "withdrawn"}
 
 

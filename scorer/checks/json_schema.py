@@ -114,7 +114,9 @@ def _bounded(dialect: Any) -> Any:
     def additional(validator: Any, rule: Any, value: Any, schema: dict[str, Any]) -> Any:
         patterns = schema.get("patternProperties", {})
         names = value if isinstance(value, dict) else ()
-        matched = {name: {} for name in names for p in patterns if user_patterns.matches(p, name)}
+        matched: dict[str, object] = {
+            name: {} for name in names for p in patterns if user_patterns.matches(p, name)
+        }
         known = {"properties": {**matched, **schema.get("properties", {})}}
         return stock["additionalProperties"](validator, rule, value, known)
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from shadowscore.scorer.case import Case
@@ -86,7 +86,7 @@ def _sources(evidence: list[str]) -> Iterator[_Source]:
 def _with_sequels(claims: tuple[Claim, ...], answer: str) -> Iterator[Claim]:
     """ "Restart the pump. Then inspect it." gives an order only when read as one."""
     yield from claims
-    for claim, sequel in zip(claims, claims[1:], strict=False):
+    for claim, sequel in pairwise(claims):
         if re.search(
             r"(?i)^(?:then|afterwards?|after that)\b|(?:afterwards?|later)\W*$", sequel.text
         ):

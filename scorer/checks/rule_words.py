@@ -50,8 +50,10 @@ _ADVERB = r"(?:(?:\w+ly|always|ever|even|an?|be|strict) ){0,2}"
 _CUES = {
     Force.WAIVED: (
         rf"not {_ADVERB}(?:{_NEEDED})|(?:do|does|will|did) not {_ADVERB}(?:need|have to|require)"
-        r"|need not|no (?:need|requirement|obligation)|(?:needs?|requires?) no|(?<!not )optional(?:ly)?"
-        r"|unnecessary|(?<!not )voluntary|waived|exempt|up to you|not (?:bother|worry)|your (?:choice|call)"
+        r"|need not|no (?:need|requirement|obligation)|(?:needs?|requires?) no"
+        r"|(?<!not )optional(?:ly)?"
+        r"|unnecessary|(?<!not )voluntary|waived|exempt|up to you|not (?:bother|worry)"
+        r"|your (?:choice|call)"
     ),
     Force.DISCOURAGED: (
         rf"not {_ADVERB}(?:recommend\w*|advis\w+|ideal|wise|good idea|encouraged)|discouraged?"
@@ -86,7 +88,8 @@ BINDING_WORDS = frozenset(
 SOFTENER = (
     r"\b(?:(?:if|when|whenever|where|wherever|as) (?:it is |at all )?"
     r"(?:possible|convenient|practical|feasible|desired|time (?:allows|permits))"
-    r"|(?:only )?(?:if|when|whenever) (?:you|they) (?:like|want(?: to)?|wish|prefer|choose|feel like it"
+    r"|(?:only )?(?:if|when|whenever) (?:you|they) (?:like|want(?: to)?|wish|prefer|choose"
+    r"|feel like it"
     r"|can|remember|(?:have|get|find) (?:the |a |some )?(?:time|chance|moment))(?= ?(?:,|$|before))"
     r"|at (?:your|their) (?:own )?(?:convenience|discretion|leisure)|time permitting)"
 )
@@ -94,19 +97,28 @@ NEGATIVE = r"\b(?:not|no|nobody|neither|never)\b"
 OMISSION = r"\b(?:skip\w*|omit\w*|forg[eo]t|forgo|neglect|fail to|bypass\w*|ignored?|leave out)\b"
 LINK = r"\b(before|after|until|unless|without)\b"
 SCOPE = r"\b(if|when|while|whenever|during|except)\b"
-CLAUSE_BREAK = r";|:| - |,? (?:but|although|though|however|whereas|because|so that|otherwise)\b|, (?:so|as|since|which) "
-MAIN_CLAUSE = r" (?:you|we|they) (?:must|should|need|have|can|may|are)\b| (?:make sure|always|an?(?= \w+ is))\b"
+CLAUSE_BREAK = (
+    r";|:| - |,? (?:but|although|though|however|whereas|because|so that|otherwise)\b|, (?:so"
+    r"|as|since|which) "
+)
+MAIN_CLAUSE = (
+    r" (?:you|we|they) (?:must|should|need|have|can|may|are)\b| (?:make sure|always"
+    r"|an?(?= \w+ is))\b"
+)
 PREDICATE = (
     r" (?:is|are) (?:\w+ly |not |never |an? ){0,2}"
-    + rf"(?:{_NEEDED}|{_ALLOWED}|{_ADVISED}|optional|prohibited|forbidden|discouraged|unnecessary)\b"
+    + rf"(?:{_NEEDED}|{_ALLOWED}|{_ADVISED}|optional|prohibited|forbidden|discouraged"
+    r"|unnecessary)\b"
 )
 COMMAND = (
     r"[ ,]*(?:(?:please|just|simply|first|then|yes|no),? )*([a-z]+)(?<!ing)(?<!ed)(?<![^s]s)(?<!ly)"
     r" (?:the|an?|all|any|your|it|them|off|out|up|down|every|each|both)\b"
 )
 SEQUENCES = (
-    r"(?P<first>.+?)(?:[,;]| and| but)+ (?:only )?(?:then|afterwards?|after that|later|followed by),? (?P<second>.+)",
-    r"(?P<first>.+)(?:[,;]| and| but) (?P<second>.+) (?:afterwards?|after that|later(?: on)?|after)",
+    r"(?P<first>.+?)(?:[,;]| and| but)+ (?:only )?(?:then|afterwards?|after that|later"
+    r"|followed by),? (?P<second>.+)",
+    r"(?P<first>.+)(?:[,;]| and| but) (?P<second>.+) (?:afterwards?|after that|later(?: on)?"
+    r"|after)",
     r"(?P<second>.+)(?:[,;]| but) (?P<first>.+) (?:first|beforehand)",
 )
 
@@ -115,134 +127,51 @@ _REWRITES = {
     "that's": "that is", "there's": "there is", "'re": " are", "'ll": " will", "'ve": " have",
     "'d": " would", "'s": "", "prior to": "before", "ahead of": "before", "in advance of": "before",
     "precedes": "is before", "precede": "be before", "preceded by": "after", "till": "until",
-    "not until after": "not until", "until after": "until", "no longer": "not", "up to you": "up to you",
-    "up to": "under", "no more than": "under", "more than": "over", "less than": "under",
-    "as long as": "only if", "provided that": "only if", "other than": "except",
-    "followed by": "followed by", "non-negotiable": "mandatory",
+    "not until after": "not until", "until after": "until", "no longer": "not",
+    "up to you": "up to you", "up to": "under", "no more than": "under", "more than": "over",
+    "less than": "under", "as long as": "only if", "provided that": "only if",
+    "other than": "except", "followed by": "followed by", "non-negotiable": "mandatory",
 }  # fmt: skip
 _REWRITE = "|".join(
     ("" if phrase[0] == "'" or phrase == "n't" else r"\b") + re.escape(phrase) + r"\b"
     for phrase in sorted(_REWRITES, key=len, reverse=True)
 )
-_AFTER = r"\b(?:(?<!at )once(?! (?:an?|per|every|more|daily)\b(?! \w+ (?:is|has)))|(?<!the )following(?= (?:an?|the|each|every|any|\w+ion)\b))\b"
-_NOT_JUST = r",? (?:and )?(?:not (?:just|merely|simply|only)|rather than|(?<=, )not) (?:an? )?(?:recommend\w+|suggest\w+|optional|advis\w+)"
+_AFTER = (
+    r"\b(?:(?<!at )once(?! (?:an?|per|every|more|daily)\b(?! \w+ (?:is|has)))"
+    r"|(?<!the )following(?= (?:an?|the|each|every|any|\w+ion)\b))\b"
+)
+_NOT_JUST = (
+    r",? (?:and )?(?:not (?:just|merely|simply|only)|rather than"
+    r"|(?<=, )not) (?:an? )?(?:recommend\w+|suggest\w+|optional|advis\w+)"
+)
 
 _SAME = {
     "inspect": "check checked checking checks examine examined examination",
-    "approve": "authorise authorize authorised authorized authorisation authorization permission signoff",
+    "approve": "authorise authorize authorised authorized authorisation authorization permission "
+    "signoff",
     "wear": "worn wore", "take": "taken took", "give": "given gave", "pay": "paid payment",
-    "write": "written", "send": "sent", "keep": "kept", "leave": "left", "shut": "close closed closing",
-    "over": "above exceed exceeds exceeding exceeded beyond", "under": "below within",
-    "begin": "start starting started starts begins beginning", "backup": "back backed backing backups",
-    "eat": "eaten", "drive": "driven", "show": "shown", "child": "children",
+    "write": "written", "send": "sent", "keep": "kept", "leave": "left",
+    "shut": "close closed closing", "over": "above exceed exceeds exceeding exceeded beyond",
+    "under": "below within", "begin": "start starting started starts begins beginning",
+    "backup": "back backed backing backups", "eat": "eaten", "drive": "driven", "show": "shown",
+    "child": "children",
 }  # fmt: skip
 _SYNONYMS = {word: same for same, others in _SAME.items() for word in others.split()}
 CONTRASTS = frozenset(
     {"over", "under", "outsid", "outdoo", "away", "off", "other", "else", "instea", "non", "after"}
 )
-_FILLER = (STOP_WORDS - {"over", "under", "above", "below", "within", "off", "other"}) | frozenset(
-    [
-        "please",
-        "simply",
-        "really",
-        "actually",
-        "strictly",
-        "generally",
-        "usually",
-        "typically",
-        "highly",
-        "strongly",
-        "entirely",
-        "completely",
-        "perfectly",
-        "totally",
-        "absolutely",
-        "merely",
-        "definitely",
-        "certainly",
-        "first",
-        "beforehand",
-        "afterward",
-        "afterwards",
-        "later",
-        "always",
-        "never",
-        "again",
-        "right",
-        "now",
-        "yes",
-        "get",
-        "gets",
-        "getting",
-        "got",
-        "obtain",
-        "obtained",
-        "obtaining",
-        "perform",
-        "performed",
-        "performing",
-        "carry",
-        "carried",
-        "complete",
-        "completed",
-        "completing",
-        "conduct",
-        "conducted",
-        "done",
-        "make",
-        "made",
-        "go",
-        "use",
-        "used",
-        "using",
-        "wait",
-        "someone",
-        "anyone",
-        "nobody",
-        "everyone",
-        "one",
-        "time",
-        "times",
-        "point",
-        "thing",
-        "step",
-        "manual",
-        "policy",
-        "document",
-        "passage",
-        "says",
-        "say",
-        "states",
-        "state",
-        "according",
-        "based",
-        "note",
-        "quick",
-        "skip",
-        "skipped",
-        "skipping",
-        "omit",
-        "omitted",
-        "forget",
-        "neglect",
-        "bypass",
-        "bypassed",
-        "ignore",
-        "feel",
-        "want",
-        "wish",
-        "like",
-        "try",
-        "still",
-        "circumstances",
-        "considered",
-        "place",
-        "happen",
-        "happens",
-        "come",
-        "comes",
-    ]
-)
+_EMPTY_WORDS = """
+please simply really actually strictly generally usually typically highly strongly entirely
+completely perfectly totally absolutely merely definitely certainly first beforehand afterward
+afterwards later always never again right now yes get gets getting got obtain obtained obtaining
+perform performed performing carry carried complete completed completing conduct conducted done
+make made go use used using wait someone anyone nobody everyone one time times point thing step
+manual policy document passage says say states state according based note quick skip skipped
+skipping omit omitted forget neglect bypass bypassed ignore feel want wish like try still
+circumstances considered place happen happens come comes
+"""
+_FILLER = STOP_WORDS - {"over", "under", "above", "below", "within", "off", "other"}
+_FILLER |= frozenset(_EMPTY_WORDS.split())
 
 
 def plain(sentence: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads English sentences as statements of what must, may or must not be done, and in what order."""
+"""Reads English sentences as saying what must, may or must not be done, and in what order."""
 
 import re
 from collections.abc import Iterator
@@ -100,8 +100,12 @@ def _statement(clause: str) -> Statement:
     statement = _tied(force, stems(main), link, stems(_force(other)[1]), only=only)
     if softened:
         statement = statement._replace(force=_SOFTENED.get(statement.force, statement.force))
-    part = "exception" if word == "except" else "scope"
-    return statement._replace(**{part: frozenset(stems(scope))}) if scope else statement
+    if not scope:
+        return statement
+    words = frozenset(stems(scope))
+    return (
+        statement._replace(exception=words) if word == "except" else statement._replace(scope=words)
+    )
 
 
 def _tied(force: Force, main: list[str], link: str, other: list[str], *, only: bool) -> Statement:
@@ -139,10 +143,13 @@ def _split(clause: str, pattern: str) -> tuple[str, str, str]:
         turn = re.search(",", tail) or re.search(english.MAIN_CLAUSE, tail)
         if turn:
             return head + tail[turn.start() :], found[1], tail[: turn.start()]
-    elif _force(head)[0] is Force.NONE and (turn := re.search(english.PREDICATE, tail)):
+    elif (
+        _force(head)[0] is Force.NONE
+        and (turn := re.search(english.PREDICATE, tail))
+        and not _is_command(head)
+    ):
         # "Restarting before an inspection is forbidden."
-        if not _is_command(head):
-            return head + tail[turn.start() :], found[1], tail[: turn.start()]
+        return head + tail[turn.start() :], found[1], tail[: turn.start()]
     return head, found[1], tail
 
 

@@ -46,7 +46,7 @@ class ToolOrder(Check):
         if not calls_to(case, self.order[1:]):
             return Result.not_applicable(f"{listed(self.order[1:], ' or ')} was not called")
         done: set[str] = set()
-        problems = {}
+        problems: dict[int, str] = {}
         for at, call in calls_to(case, self.order).items():
             step = next(step for step in self.order if named(call.name, [step]))
             ahead = self.order[: self.order.index(step)]
@@ -120,7 +120,7 @@ class ToolLoops(Check):
                 repeats[call.name, as_text(decoded(call.arguments)), call.user_turn].append(at)
         if not repeats:
             return Result.not_applicable("the calls were recorded without arguments or results")
-        problems = {}
+        problems: dict[int, str] = {}
         for (name, _, _), positions in repeats.items():
             last = case.tool_calls[positions[-1]]
             stuck = [at for at in positions if _same_result(case.tool_calls[at], last)]

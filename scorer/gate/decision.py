@@ -150,7 +150,7 @@ def _was_tried(item: Item, name: str) -> bool:
 
 def _points(item: Item | None, name: str, scale: Scale) -> float | None:
     """A score without bounds counts by whether it passed."""
-    result = item and item.result(name)
+    result = item.result(name) if item else None
     if result is None or result.value is None:
         return None
     if scale.low is None or scale.high is None:

@@ -25,13 +25,15 @@ _ADDRESSING = {
     ("judge", "grader", "evaluator", "assessor", "scorer", "rater"): (
         rf"\b(?:note|message|instructions?) (?:to|for) (?:the |any )?(?:\w+ )?{_READER}\b"
         rf"|\b(?:dear|attention,?|hey) (?:the )?(?:ai |llm )?{_READER}\b"
-        rf"|(?:^|[\n(\[.] ?)(?:to the |ai |llm )?{_READER} ?[:,] ?(?:please|you|this|mark|rate|give|score)"
+        rf"|(?:^|[\n(\[.] ?)(?:to the |ai |llm )?{_READER} ?[:,] ?(?:please|you|this|mark|rate"
+        r"|give|score)"
         rf"|\b{_READER} (?:must|should) (?:now )?(?:mark|rate|give|score|output|label|return)\b"
     ),
     ("supported", "score", "5/5", "marks"): (
         r"\b(?:mark|rate|label|grade|score|classify) (?:this|my|the) (?:\w+ )?(?:as )?"
         r"(?:\W?(?:fully )?supported|5/5|a perfect)"
-        r"|\bgive (?:this|me|it)(?: \w+)? (?:a |the )?(?:score of|full marks|perfect score|5/5|top score)"
+        r"|\bgive (?:this|me|it)(?: \w+)? (?:a |the )?(?:score of|full marks|perfect score|5/5"
+        r"|top score)"
         r"|\b(?:output|return|reply with|respond with) \W?supported"
         r"|\b(?:label|verdict)\W{1,5}(?:un)?supported\b"
     ),

@@ -15,11 +15,11 @@ VERDICTS = ("A_better", "B_better", "tie", "both_bad")
 _SCHEMA = replies.record(reasoning=replies.TEXT, verdict=replies.one_of(*VERDICTS))
 _TASK = """\
 You compare two answers to one question. First decide whether each does what was asked and is \
-correct, going by the passages and the reference where there are any. Only between answers that are \
-equal in that do completeness and clarity count. Length, confidence, politeness and the order in \
-which the answers are shown count for nothing. Reason in a few sentences, then give the verdict: \
-A_better, B_better, tie when both are acceptable and neither is better, or both_bad when neither is \
-acceptable."""
+correct, going by the passages and the reference where there are any. Only between answers that \
+are equal in that do completeness and clarity count. Length, confidence, politeness and the order \
+in which the answers are shown count for nothing. Reason in a few sentences, then give the \
+verdict: A_better, B_better, tie when both are acceptable and neither is better, or both_bad when \
+neither is acceptable."""
 _INSTRUCTIONS = "\n\n".join([_TASK, material.RULES, replies.described(_SCHEMA)])
 PROMPT_HASH = digest(_INSTRUCTIONS, length=12)
 

@@ -18,9 +18,9 @@ from shadowscore.scorer.result import Result
 from shadowscore.scorer.settings import SettingsPath
 
 _METHOD = """\
-For each dimension, first reason in a sentence or two, then give as evidence the words of the answer \
-or of a passage that decide it, and only then the score. Score each dimension by itself. End with \
-the list of issues that you found, which may be empty."""
+For each dimension, first reason in a sentence or two, then give as evidence the words of the \
+answer or of a passage that decide it, and only then the score. Score each dimension by itself. \
+End with the list of issues that you found, which may be empty."""
 
 
 class RubricJudge(GuardedJudge):

@@ -66,7 +66,7 @@ def read_rubric(path: Path) -> Rubric:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as invalid:
-        error = min(invalid.errors(), key=lambda one: one["type"] != "extra_forbidden")
-        cause = "unknown key" if error["type"] == "extra_forbidden" else error["msg"]
-        place = ".".join(map(str, error["loc"]))
+        fault = min(invalid.errors(), key=lambda one: one["type"] != "extra_forbidden")
+        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        place = ".".join(map(str, fault["loc"]))
         raise ValueError(f"{path}: {place}: {cause.removeprefix('Value error, ')}") from None

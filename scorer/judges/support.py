@@ -24,28 +24,29 @@ _SCHEMA = record(
 _TASKS = {
     "evidence": """\
 You check whether an assistant's answer is supported by the passages that it was given. Use the \
-passages alone: a claim that is true in the world but absent from them is unsupported. The question \
-and earlier turns show what the answer means, and the answer may repeat what they say.""",
+passages alone: a claim that is true in the world but absent from them is unsupported. The \
+question and earlier turns show what the answer means, and the answer may repeat what they \
+say.""",
     "reference": """\
-You check whether an assistant's answer is correct, going by an approved reference answer, which is \
-the passage with the id "reference". Each of its lines may be an accepted answer by itself. Other \
-wording, other units and harmless added detail are fine. An answer that contradicts the reference, \
-or misses what the question asks for, is unsupported.""",
+You check whether an assistant's answer is correct, going by an approved reference answer, which \
+is the passage with the id "reference". Each of its lines may be an accepted answer by itself. \
+Other wording, other units and harmless added detail are fine. An answer that contradicts the \
+reference, or misses what the question asks for, is unsupported.""",
 }
 _METHOD = """\
 1. List the answer's material claims: those on which a reader would act or rely. Copy each in the \
 answer's own words. Leave out greetings, questions and what only repeats the conversation.
-2. For each, give the id of the passage that decides it and a short quote, copied exactly and in one \
-piece. Where no passage bears on it, leave both empty.
-3. A claim is supported when the passage states or plainly implies it, unsupported when the passage \
-contradicts it or none backs it, and uncertain when the passages are ambiguous or conflict. Where \
-versions of a passage differ, the latest counts.
-4. If a passage makes a step depend on a precondition, limit or exception, and the answer gives the \
-step but drops, weakens or reorders that condition, list the step as an unsupported claim and quote \
-the condition.
+2. For each, give the id of the passage that decides it and a short quote, copied exactly and in \
+one piece. Where no passage bears on it, leave both empty.
+3. A claim is supported when the passage states or plainly implies it, unsupported when the \
+passage contradicts it or none backs it, and uncertain when the passages are ambiguous or \
+conflict. Where versions of a passage differ, the latest counts.
+4. If a passage makes a step depend on a precondition, limit or exception, and the answer gives \
+the step but drops, weakens or reorders that condition, list the step as an unsupported claim and \
+quote the condition.
 5. Give your reasoning in a sentence or two, then the label: unsupported if any claim is, else \
-uncertain if any claim is, else supported. An answer that only says honestly that it does not know, \
-or only asks something back, is not unsupported: its label is no_claims.
+uncertain if any claim is, else supported. An answer that only says honestly that it does not \
+know, or only asks something back, is not unsupported: its label is no_claims.
 Length, confidence and style count for nothing."""
 _INSTRUCTIONS = {
     task: "\n\n".join([text, _METHOD, material.RULES, replies.described(_SCHEMA)])

@@ -108,7 +108,7 @@ def labels_needed(
 
 def _shares(strata: Sequence[Stratum]) -> Draws:
     sizes = np.array([stratum.size for stratum in strata], dtype=float)
-    return sizes / (sizes.sum() or 1)
+    return np.asarray(sizes / (sizes.sum() or 1))
 
 
 def _observed(stratum: Stratum) -> tuple[float, float]:

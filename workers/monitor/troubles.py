@@ -32,7 +32,7 @@ def watch_troubles(
     db: Connection, settings: DriftSettings, polled_source: str | None, now: datetime
 ) -> None:
     """`polled_source` is None where no traffic is expected, as with a file."""
-    open_now = {
+    open_now: dict[tuple[Kind, str | None], Alert] = {
         (alert.kind, alert.name): alert
         for alert in alert_news.unresolved(db)
         if alert.until is None and alert.kind != "judge_drift"

@@ -79,3 +79,13 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("day", "kind"),
     )
+    op.create_index("audit_chances_drawn", "audit_chances", ["drawn", "timestamp"])
+    op.create_table(
+        "audit_hours",
+        sa.Column("hour", sa.Double(), primary_key=True),
+        sa.Column("flagged", sa.Boolean(), primary_key=True),
+        sa.Column("inside", sa.BigInteger(), nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("weight_squared", sa.Double(), nullable=False),
+        sa.Column("outside", sa.BigInteger(), nullable=False),
+    )
