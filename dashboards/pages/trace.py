@@ -54,6 +54,8 @@ def shown_case(case: Case, results: Sequence[Result] = ()) -> dict[str, Any]:
     doubted = [claim["claim"] for claim in claims if claim["verdict"] != "supported"]
     offences = defaultdict(list)
     for result in results:
+        fragments = result.details.get("fragments") if result.role == "heuristic" else None
+        doubted += [one["text"] for one in fragments or () if result.passed is False]
         positions = result.details.get("calls") if result.passed is False else None
         for position in positions if isinstance(positions, list) else ():
             offences[str(position)].append(result.name)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.checks.claims import Claim, Heuristic
 from shadowscore.scorer.checks.reasons import fragments, listed, shortened
-from shadowscore.scorer.checks.rule_words import BINDING_WORDS, CONTRASTS, Force
+from shadowscore.scorer.checks.rule_words import BINDING_WORDS, CONTRASTS, Force, stems, stems_of
 from shadowscore.scorer.checks.rules import Statement, statements
 from shadowscore.scorer.checks.text import sentences, words
 from shadowscore.scorer.result import Result
@@ -28,6 +28,7 @@ _CHANGES = {
 }
 # Comparing every claim with every rule would take quadratic time.
 _CANDIDATES = 40
+_HAVE_TO = ("have to ", "has to ", " got to ")
 
 
 class _Source(NamedTuple):
@@ -42,9 +43,11 @@ class Obligations(Heuristic):
     """
 
     def compare(self, case: Case, claims: tuple[Claim, ...], evidence: list[str]) -> Result:
-        sources = list(_sources(evidence))
-        if not any(source.statement.force in _CHANGES for source in sources):
-            return Result.not_applicable("the evidence states no rule in English")
+        sources = list(_sources(evidence, {s for c in claims for s in stems(c.text)}))
+        rules = [source.statement for source in sources if source.statement.force in _CHANGES]
+        if not rules:
+            return Result.not_applicable("the evidence states no rule in English on this matter")
+        ruled = frozenset().union(*(rule.act | rule.first | rule.second for rule in rules))
         by_word = defaultdict(list)
         for source in sources:
             for word in source.statement.words:
@@ -52,6 +55,7 @@ class Obligations(Heuristic):
         matched = [
             (claim, *match)
             for claim in _with_sequels(claims, case.answer or "")
+            if not ruled.isdisjoint(stems(claim.text))
             for said in statements(claim.text)
             if (match := _closest(said, by_word))
         ]
@@ -76,10 +80,12 @@ class Obligations(Heuristic):
         )
 
 
-def _sources(evidence: list[str]) -> Iterator[_Source]:
+def _sources(evidence: list[str], spoken_of: set[str]) -> Iterator[_Source]:
     texts = dict.fromkeys(text[start:end] for text in evidence for start, end in sentences(text))
     for sentence in texts:
-        if not BINDING_WORDS.isdisjoint(words(sentence)):
+        found = words(sentence)
+        binds = not BINDING_WORDS.isdisjoint(found) or any(one in sentence for one in _HAVE_TO)
+        if binds and not spoken_of.isdisjoint(stems_of(found)):
             yield from (_Source(statement, sentence) for statement in statements(sentence))
 
 

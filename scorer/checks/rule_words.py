@@ -4,7 +4,9 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from shadowscore.scorer.checks.text import STOP_WORDS
+from Stemmer import Stemmer
+
+from shadowscore.scorer.checks.text import STOP_WORDS, words
 
 
 class Force(IntEnum):
@@ -53,7 +55,8 @@ _CUES = {
         r"|need not|no (?:need|requirement|obligation)|(?:needs?|requires?) no"
         r"|(?<!not )optional(?:ly)?"
         r"|unnecessary|(?<!not )voluntary|waived|exempt|up to you|not (?:bother|worry)"
-        r"|your (?:choice|call)"
+        r"|your (?:choice|call)|not (?:prohibited|forbidden|banned|illegal)|can wait|opt out"
+        rf"|(?:rarely|seldom) (?:{_NEEDED})|choose whether|at the \w+ discretion"
     ),
     Force.DISCOURAGED: (
         rf"not {_ADVERB}(?:recommend\w*|advis\w+|ideal|wise|good idea|encouraged)|discouraged?"
@@ -83,7 +86,7 @@ CUES = (
 BINDING_WORDS = frozenset(
     f"{_NEEDED}|shall|require|requires|need|needs|always|never|cannot|prohibited|prohibits|forbidden"
     "|forbids|banned|illegal|disallowed|allowed|permitted|circumstances|ensure|sure|imperative"
-    "|crucial|vital|should|avoid|before|prior|until|only|after|not|t|have|has".split("|")
+    "|crucial|vital|should|avoid|before|prior|until|only|after|not|t".split("|")
 )
 SOFTENER = (
     r"\b(?:(?:if|when|whenever|where|wherever|as) (?:it is |at all )?"
@@ -91,7 +94,8 @@ SOFTENER = (
     r"|(?:only )?(?:if|when|whenever) (?:you|they) (?:like|want(?: to)?|wish|prefer|choose"
     r"|feel like it"
     r"|can|remember|(?:have|get|find) (?:the |a |some )?(?:time|chance|moment))(?= ?(?:,|$|before))"
-    r"|at (?:your|their) (?:own )?(?:convenience|discretion|leisure)|time permitting)"
+    r"|at (?:your|their) (?:own )?(?:convenience|discretion|leisure)|time permitting"
+    r"|at some point|probably)"
 )
 NEGATIVE = r"\b(?:not|no|nobody|neither|never)\b"
 OMISSION = r"\b(?:skip\w*|omit\w*|forg[eo]t|forgo|neglect|fail to|bypass\w*|ignored?|leave out)\b"
@@ -114,6 +118,7 @@ COMMAND = (
     r"[ ,]*(?:(?:please|just|simply|first|then|yes|no),? )*([a-z]+)(?<!ing)(?<!ed)(?<![^s]s)(?<!ly)"
     r" (?:the|an?|all|any|your|it|them|off|out|up|down|every|each|both)\b"
 )
+SEQUENCE_CLUES = ("then", "after", "later", "followed", "first", "beforehand")
 SEQUENCES = (
     r"(?P<first>.+?)(?:[,;]| and| but)+ (?:only )?(?:then|afterwards?|after that|later"
     r"|followed by),? (?P<second>.+)",
@@ -131,11 +136,12 @@ _REWRITES = {
     "up to you": "up to you", "up to": "under", "no more than": "under", "more than": "over",
     "less than": "under", "as long as": "only if", "provided that": "only if",
     "other than": "except", "followed by": "followed by", "non-negotiable": "mandatory",
+    "nobody is to": "must not",
 }  # fmt: skip
-_REWRITE = "|".join(
-    ("" if phrase[0] == "'" or phrase == "n't" else r"\b") + re.escape(phrase) + r"\b"
-    for phrase in sorted(_REWRITES, key=len, reverse=True)
-)
+_PHRASES = sorted(_REWRITES, key=len, reverse=True)
+_ENDINGS = [phrase for phrase in _PHRASES if phrase[0] == "'" or phrase == "n't"]
+_WHOLE = [phrase for phrase in _PHRASES if phrase not in _ENDINGS]
+_REWRITE = rf"(?:\b(?:{'|'.join(_WHOLE)})|{'|'.join(_ENDINGS)})\b"
 _AFTER = (
     r"\b(?:(?<!at )once(?! (?:an?|per|every|more|daily)\b(?! \w+ (?:is|has)))"
     r"|(?<!the )following(?= (?:an?|the|each|every|any|\w+ion)\b))\b"
@@ -180,7 +186,12 @@ def plain(sentence: str) -> str:
     text = re.sub(_REWRITE, lambda phrase: _REWRITES[phrase[0]], text)
     text = re.sub(r"\[[^\]]{0,80}\]|[^\w,;: -]|(?<=\w)-(?=\w)", " ", text)
     text = " ".join(text.split()).replace(" ,", ",").lstrip("- ")
-    return re.sub(_NOT_JUST, "", re.sub(_AFTER, "after", text))
+    # Looking for a word first is many times quicker than trying a pattern.
+    if " removed" in text:
+        text = re.sub(r"\bwith ((?:\w+ ){1,3})removed\b", r"without \1", text)
+    if "once" in text or "following" in text:
+        text = re.sub(_AFTER, "after", text)
+    return re.sub(_NOT_JUST, "", text) if "not " in text or "rather" in text else text
 
 
 def negated(force: Force, text: str) -> Force:
@@ -195,13 +206,15 @@ def negated(force: Force, text: str) -> Force:
 
 def stems(text: str) -> list[str]:
     """Of the words that say what a rule is about."""
-    return [_stem(word[:40]) for word in re.findall(r"\w+", text) if word not in _FILLER]
+    return stems_of(words(text))
+
+
+def stems_of(found: list[str]) -> list[str]:
+    return [_stem(word) for word in found if word not in _FILLER]
 
 
 @lru_cache(maxsize=30_000)
 def _stem(word: str) -> str:
-    from snowballstemmer import stemmer
-
     # A stemmer holds state, so threads cannot share one.
-    stem: str = stemmer("english").stemWord(_SYNONYMS.get(word, word))
+    stem: str = Stemmer("english", 0).stemWord(_SYNONYMS.get(word, word))
     return stem if not stem.isalpha() else stem[:6].removesuffix("i")

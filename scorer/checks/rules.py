@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from shadowscore.scorer.checks import rule_words as english
@@ -21,6 +22,7 @@ _SOFTENED = {
     Force.REQUIRED: Force.ADVISED,
     Force.EXPECTED: Force.ADVISED,
     Force.NONE: Force.ADVISED,
+    Force.PERMITTED: Force.ADVISED,
 }
 
 
@@ -76,7 +78,8 @@ def _clauses(text: str) -> Iterator[str]:
 
 def _sequence(text: str) -> Statement | None:
     """As in "restart the pump and inspect it afterwards"."""
-    for pattern in english.SEQUENCES:
+    has_clue = any(clue in text for clue in english.SEQUENCE_CLUES)
+    for pattern in english.SEQUENCES if has_clue else ():
         if (found := re.fullmatch(pattern, text)) and not re.search(english.NEGATIVE, text):
             first, second = stems(found["first"]), stems(found["second"])
             return Statement(Force.NONE, frozenset(first), frozenset(first), frozenset(second))
@@ -97,6 +100,9 @@ def _statement(clause: str) -> Statement:
         force = Force.REQUIRED if link in ("before", "until") else Force.EXPECTED
     if only and not link and word in ("if", "when") and force in english.ALLOWING:
         link, other, scope = "after", scope, ""
+    elif force is Force.PERMITTED and not link and main.startswith("only "):
+        # "Only electricians may service it" requires an electrician.
+        force = Force.REQUIRED
     statement = _tied(force, stems(main), link, stems(_force(other)[1]), only=only)
     if softened:
         statement = statement._replace(force=_SOFTENED.get(statement.force, statement.force))
@@ -153,6 +159,7 @@ def _split(clause: str, pattern: str) -> tuple[str, str, str]:
     return head, found[1], tail
 
 
+@lru_cache(maxsize=16)
 def _force(text: str) -> tuple[Force, str]:
     """The force, and the text without the words that gave it."""
     found = {Force[cue.lastgroup or ""] for cue in re.finditer(english.CUES, text)}
