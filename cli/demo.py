@@ -34,6 +34,9 @@ path = "generated"
 [phoenix]
 spans = "flagged"
 
+[gate]
+metrics = ["passed", "figures", "obligations"]
+
 {generated.SETTINGS}"""
 
 

@@ -93,8 +93,7 @@ async def gate_the_release(wiring: Callable[[], Wiring]) -> None:
         this = wiring()
         request = Request(answer, f"release {release}", cases, "generated questions", quiet=True)
         run, _ = await run_eval(this, request)
-        metrics = {"metrics": ("figures", "obligations")}
-        decision = decide(run, baseline, this.settings.gate.model_copy(update=metrics))
+        decision = decide(run, baseline, this.settings.gate)
         with this.ledger.writing() as db:
             runs.mark(db, run, green=decision.passed)
         baseline = run

@@ -54,11 +54,10 @@ def shown_case(case: Case, results: Sequence[Result] = ()) -> dict[str, Any]:
     doubted = [claim["claim"] for claim in claims if claim["verdict"] != "supported"]
     offences = defaultdict(list)
     for result in results:
-        fragments = result.details.get("fragments") if result.role == "heuristic" else None
-        doubted += [one["text"] for one in fragments or () if result.passed is False]
-        positions = result.details.get("calls") if result.passed is False else None
-        for position in positions if isinstance(positions, list) else ():
-            offences[str(position)].append(result.name)
+        if result.passed is False:
+            doubted += map(str, _listed(result, "fragments"))
+            for position in _listed(result, "calls"):
+                offences[str(position)].append(result.name)
     return {
         "case": case,
         "answer": pieces(case.answer or "", doubted),
@@ -69,3 +68,9 @@ def shown_case(case: Case, results: Sequence[Result] = ()) -> dict[str, Any]:
         "calls": [(call, offences[str(position)]) for position, call in enumerate(case.tool_calls)],
         "claims": claims,
     }
+
+
+def _listed(result: Result, key: str) -> list[object]:
+    """A user's evaluator may put anything in its details."""
+    found = result.details.get(key)
+    return found if isinstance(found, list) else []

@@ -12,7 +12,7 @@ MARKUP = """</title></svg>"'><img src=x onerror="window.ran=1"><script>window.ra
 PAGES = ("/", "/alerts", "/review", "/review/disputes", "/judge", "/runs")
 
 
-def test_markup_in_a_trace_does_nothing(project, judge, page):
+def test_markup_in_a_trace_does_nothing(project, judge, request):
     texts = dict.fromkeys(("name", "model", "question"), MARKUP) | {"answer": f"It is 9. {MARKUP}"}
     row = texts | {
         "evidence": [{"id": MARKUP, "text": f"Quoted words. {MARKUP}"}],
@@ -31,7 +31,7 @@ def test_markup_in_a_trace_does_nothing(project, judge, page):
     project.settings(source, JUDGE, "[evaluators.support]")
     project("run", "--once")
     project("eval", "t.jsonl")
-    url = serve(project, "serve")
+    url, page = serve(project, "serve"), request.getfixturevalue("page")
 
     def is_harmless():
         return page.evaluate("!window.ran && !document.querySelector('main img, main script')")

@@ -20,13 +20,15 @@ from tests.doubles.traces import ago, trace_id, traffic
 def test_the_migrations_build_the_schema(ledger):
     assert alerts.metadata is offline.metadata is pipeline.metadata is review.metadata
     with ledger.reading() as db:
-        context = MigrationContext.configure(db, opts={"compare_type": False})
+        context = MigrationContext.configure(
+            db, opts={"compare_type": False, "version_table": "shadowscore_version"}
+        )
         assert compare_metadata(context, pipeline.metadata) == []
 
 
 def test_a_ledger_of_a_later_release_is_refused(ledger, ledger_url):
     with ledger.writing() as db:
-        db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        db.execute(text("UPDATE shadowscore_version SET version_num = '9999'"))
     with (
         pytest.raises(ShadowscoreError, match=r"[Uu]pgrade"),
         Ledger(ledger_url) as again,

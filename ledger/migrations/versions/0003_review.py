@@ -89,3 +89,4 @@ def upgrade() -> None:
         sa.Column("weight_squared", sa.Double(), nullable=False),
         sa.Column("outside", sa.BigInteger(), nullable=False),
     )
+    op.create_index("traces_finished", "traces", ["finished_at"])

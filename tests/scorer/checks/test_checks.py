@@ -74,7 +74,7 @@ CASES = {
         (calls("other"), NOTHING),
     ],
     "tool_errors": [(calls(BROKEN, "search"), PASS), (calls(BROKEN), FAIL), (calls(), NOTHING)],
-    "tool_loops": [(calls(*"aabbc"), PASS), (calls(*"aaaaa"), FAIL), (calls(), NOTHING)],
+    "tool_loops": [(calls(BROKEN, BROKEN), PASS), (calls(*[BROKEN] * 4), FAIL), (calls(), NOTHING)],
     "tool_result\ntool = 'write'\nexpect = 'result.saved'": [
         (calls({"name": "write", "result": {"saved": True}}), PASS),
         (calls({"name": "write", "result": {"saved": False}}), FAIL),
