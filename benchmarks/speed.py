@@ -1,6 +1,6 @@
 """Speed and memory, with arize-phoenix-evals beside us against the same local judge. Linux only.
 
-python -m benchmarks.speed [throughput] [slots] [listing] [latency] [memory] [start]
+python -m benchmarks.speed [throughput] [slots] [listing] [latency] [recovery] [memory] [start]
 """
 
 import json
@@ -20,7 +20,7 @@ from benchmarks.contestants import ANSWER, MODEL, PASSAGES, question
 from shadowscore.scorer.checks.registry import DEFAULT_CHECKS
 from tests.command import PROGRAM
 from tests.doubles.langfuse import FakeLangfuse
-from tests.doubles.traces import ago, rag_trace, row, trace_id
+from tests.doubles.traces import ago, rag_trace, row, trace_id, traffic
 from tests.project import Project
 from tests.servers import Redis, free_port, wait_until
 
@@ -141,6 +141,20 @@ def latency():
     yield f"memory of that `run`, dashboard included: {memory:.0f} MB"
 
 
+def recovery():
+    with judge(2) as env, Redis() as redis, FakeLangfuse() as langfuse, project(env) as user:
+        user.env |= langfuse.env | {"SHADOWSCORE_REDIS_URL": redis.url}
+        user.settings("[sampling]\nrate = 1", JUDGE)
+        langfuse.add(traffic(50, ago(minutes=30), ago(minutes=10)))
+        worker, _ = user.start("work"), user.start("poll")
+        wait_until(lambda: httpx.get(env["OPENAI_BASE_URL"].replace("/v1", "/calls")).json())
+        worker.kill()
+        killed = time.monotonic()
+        user.start("work")
+        wait_until(lambda: user.status["scored"] == 50)
+        yield f"a killed worker's traces redone in {time.monotonic() - killed:.0f} s"
+
+
 def memory():
     down = {"PHOENIX_COLLECTOR_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     with judge(0.2) as env:
@@ -164,7 +178,9 @@ def start():
 
 
 if __name__ == "__main__":
-    measures = {one.__name__: one for one in (throughput, slots, listing, latency, memory, start)}
+    measures = {
+        one.__name__: one for one in (throughput, slots, listing, latency, recovery, memory, start)
+    }
     for name in sys.argv[1:] or measures:
         for line in measures[name]():
             print(line, flush=True)

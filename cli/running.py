@@ -1,6 +1,7 @@
 """The commands that run until they are stopped, and the start that all pipeline commands share."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
@@ -17,6 +18,7 @@ from shadowscore.scorer.times import utc_now
 from shadowscore.workers.service import Chore, Worker, publishing, running
 
 _INTERRUPTED = 130
+_YOUNG_OBJECTS = 50_000
 
 
 def start(
@@ -50,6 +52,8 @@ async def prepare(pipeline: Pipeline, *, tell_of_no_judge: bool = True) -> None:
         await asyncio.to_thread(pipeline.queue.check)
     if wiring.settings.judge is None and tell_of_no_judge:
         output.note(costs.NO_JUDGE)
+    # Calls under way hold many young objects, and collecting them early took a tenth of the CPU.
+    gc.set_threshold(_YOUNG_OBJECTS)
     await evaluation.register()
     await pipeline.ledger.write(budget.lift_pause)
     await pipeline.ledger.write(work.wake, wiring.source_name)

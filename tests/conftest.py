@@ -83,3 +83,12 @@ def judge(project):
 def receiver():
     with Receiver() as server:
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Phoenix takes long to start, so its tests share a worker. The longest tests go first."""
+    for item in items:
+        if "phoenix_server" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("phoenix"))
+    items.sort(key=lambda item: item.path.parent.name != "faults")

@@ -1,6 +1,7 @@
 """One real Phoenix for the whole test run. Tests keep apart by using projects of their own."""
 
 import os
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +17,12 @@ def phoenix_server(tmp_path_factory):
     if url := os.environ.get("SHADOWSCORE_TEST_PHOENIX_URL"):
         yield SimpleNamespace(url=url.rstrip("/"), process=None)
         return
-    server = LocalPhoenix(tmp_path_factory.mktemp("phoenix"))
+    with started(LocalPhoenix(tmp_path_factory.mktemp("phoenix"))) as server:
+        yield server
+
+
+@contextmanager
+def started(server):
     try:
         server.start()
     except InputError as error:

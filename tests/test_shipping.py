@@ -1,0 +1,116 @@
+"""What users install and copy: the package, the workflow, the compose file and the notebook."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.doubles.traces import ago, traffic
+from tests.servers import program
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, cwd=ROOT, env=None):
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stdout
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_runs_the_job(project, langfuse, judge, origin):
+    uv, source, home = (
+        program("uv", Path(sys.executable).parent),
+        project.folder / "source",
+        project.folder,
+    )
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    )
+    if origin == "wheel":
+        run(uv, "build", "--wheel", "--out-dir", home, source)
+        (wanted,) = home.glob("*.whl")
+    else:
+        who = ("-c", "user.name=test", "-c", "user.email=test@example.test")
+        for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+            run("git", *who, *step, cwd=source)
+        wanted = f"git+{source.as_uri()}"
+    run(uv, "venv", "--python", sys.executable, home / "env")
+    run(uv, "pip", "install", "--python", home / "env", "-c", ROOT / "constraints.txt", wanted)
+    shutil.rmtree(source)
+    (installed,) = (home / "env").glob("lib/*/site-packages/shadowscore")
+    for folder in ("cli", "dashboards", "integrations", "ledger", "scorer", "workers"):
+        ours, theirs = (
+            {file.relative_to(top) for file in (top / folder).rglob("*.*") if file.suffix != ".pyc"}
+            for top in (ROOT, installed)
+        )
+        assert ours == theirs
+    project.settings('[sampling]\nrate = 1\n[judge]\nmodel = "gpt-4.1"\ndaily_budget_usd = 5')
+    langfuse.add(traffic(5, ago(minutes=30), ago(minutes=10)))
+    out = run(home / "env/bin/shadowscore", "run", "--once", "--json", cwd=home, env=project.env)
+    assert '"scored": 5' in out
+    assert {"overlap", "support", "rubric.clarity"} <= {
+        s["name"] for s in langfuse.scores.stored.values()
+    }
+
+
+def test_actionlint_accepts_the_workflow():
+    assert run(program("actionlint"), ROOT / "examples" / "quality-gate.yml") == ""
+
+
+def test_the_compose_file_is_valid(tmp_path):
+    shutil.copy(ROOT / "compose.yaml", tmp_path)
+    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=a\nSHADOWSCORE_DASHBOARD_PASSWORD=b\n")
+    services = run(program("docker-compose"), "config", "--services", cwd=tmp_path).split()
+    assert set(services) == {"poll", "work", "monitor", "serve", "redis", "postgres", "phoenix"}
+
+
+def test_the_notebook_runs_and_draws(tmp_path):
+    import nbformat
+    from nbclient import NotebookClient
+
+    notebook = nbformat.read(ROOT / "examples" / "calibration.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert any("Pearson 0." in output.get("text", "") for output in outputs)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, shadowscore.cli.app; print(*sys.modules)"
+    assert not {"sqlalchemy", "openai", "scipy", "fastapi"} & set(
+        run(sys.executable, "-c", code).split()
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name
+)
+def test_the_docs_links_commands_and_settings_exist(page, project):
+    from shadowscore.cli.settings import Settings
+
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for line in re.findall(
+        r"(?m)^shadowscore ([^#\n>]*)", "".join(re.findall(r"(?s)```sh(.*?)```", text))
+    ):
+        words = line.split()
+        command = words[
+            : 2
+            if words[0] in ("alerts", "review", "golden") and words[1:] and words[1].isalpha()
+            else 1
+        ]
+        shown = project(*command, "--help").out
+        assert [flag for flag in words if flag.startswith("--") and flag not in shown] == []
+    for block in re.findall(r"(?s)```toml\n(.*?)```", text):
+        if "dimensions" not in (values := tomllib.loads(block)):
+            Settings.model_validate(values)
