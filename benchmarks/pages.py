@@ -33,7 +33,8 @@ INSERT INTO traces (key, source, trace_id, timestamp, probability, live, found_a
     failures, steps, priority, finished_at)
 SELECT i, 'langfuse', 't' || i, :start + i * :gap, 0.05, 1, :start, 'scored', 0, 0, 1, i % 10 = 0,
     :start FROM n;
-INSERT INTO results (trace_key, name, instrument, timestamp, role, status, value, probability, reason)
+INSERT INTO results (trace_key, name, instrument, timestamp, role, status, value, probability,
+    reason)
 SELECT key, series.name, instrument, timestamp, role, 'scored', 1 - priority, 0.05, ''
 FROM traces CROSS JOIN series;
 INSERT INTO review_items (trace_key, audit, priority, shuffle, arrived_at, reviewers, second_look)

@@ -87,8 +87,9 @@ def throughput():
         ]
     rates = list(zip(*rounds, strict=True))
     for name, own in zip(entries, rates, strict=True):
+        ratio = median(own) / median(rates[0])
         spread = f"{min(own):.0f} to {max(own):.0f}"
-        yield f"{name}: {median(own):.0f} a second ({spread}), {median(own) / median(rates[0]):.2f}×"
+        yield f"{name}: {median(own):.0f} a second ({spread}), {ratio:.2f}×"
 
 
 def slots():
@@ -104,7 +105,7 @@ def slots():
         calls = httpx.get(url).json()
     low = calls[0][0] + warm_s
     busy = sum(max(0, min(end, low + measured_s) - max(start, low)) for start, end in calls)
-    yield f"slots busy through RQ: {busy / count / measured_s:.1%} of {count}, over {len(calls)} calls"
+    yield f"slots busy through RQ: {busy / count / measured_s:.1%} of {count}; {len(calls)} calls"
 
 
 def listing():
@@ -137,7 +138,7 @@ def latency():
         wait_until(lambda: len(sent) == count)
         memory = psutil.Process(process.pid).memory_info().rss / 2**20
     waits = [sent[one] - ended[one] - settle_s - poll_s - judge_s for one in ended]
-    yield f"settled to sent, beyond poll and judge: p95 {quantiles(waits, n=20)[-1]:.1f} s of {count}"
+    yield f"settled to sent, beyond poll and judge: p95 {quantiles(waits, n=20)[-1]:.1f} s"
     yield f"memory of that `run`, dashboard included: {memory:.0f} MB"
 
 

@@ -1,4 +1,4 @@
-"""The Python interface. These two functions, and `ShadowscoreError`, are all that is public."""
+"""Eval runs from Python."""
 
 import asyncio
 from collections import Counter

@@ -34,6 +34,8 @@ class Lookout:
 @dataclass(slots=True)
 class Memory:
     seen_until: datetime | None = None
+    first_bucket: datetime | None = None
+    """The ledger's earliest results when this memory began."""
     accepted_at: datetime | None = None
     """The baseline starts no earlier."""
     left_out: list[tuple[datetime, datetime]] = field(default_factory=list)

@@ -287,3 +287,13 @@ def test_bad_settings_name_their_cause(project, langfuse, judge, text, cause):
     project.settings(text)
     (line,) = project(*ONCE, code=2).err.splitlines()
     assert cause in line
+
+
+def test_a_later_backfill_of_earlier_days_is_searched_for_drops(project, langfuse):
+    project.settings(EVERYTHING, "[evaluators.figures]")
+    langfuse.add(traffic(600, ago(hours=30), ago(hours=0), bad=lambda number: 400 <= number < 500))
+    project(*ONCE)
+    assert project("alerts", "--json").rows == []
+    project("run", "--once", "--since", "2d")
+    drops = [one for one in project("alerts", "--json").rows if one["kind"] == "score_drop"]
+    assert [(one["name"], one["severity"]) for one in drops] == [("figures", "critical")]

@@ -31,6 +31,7 @@ class _Round:
     until: datetime
     previous: datetime | None
     """Where the last round ended. Earlier windows come from a backfill or from rescoring."""
+    first_bucket: datetime
     sharing: int
     open_alerts: list[Alert]
 
@@ -40,10 +41,11 @@ def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None
     with ledger.reading() as db:
         subjects, until = dict(_subjects(db)), _ready_until(db, settings, now)
         stored, open_alerts = state.get(db, _JUDGED_UNTIL), alert_news.unresolved(db)
-    if until is None:
+        buckets = rollups.time_range(db)
+    if until is None or buckets is None:
         return
     sharing = sum(subject.kind != "review_load" for subject in subjects)
-    this = _Round(until, stored and datetime.fromisoformat(stored), sharing, open_alerts)
+    this = _Round(until, stored and datetime.fromisoformat(stored), buckets[0], sharing, open_alerts)
     watching = set()
     for subject, scale in subjects.items():
         watching |= _advance(ledger, subject, scale, settings, this)
@@ -84,6 +86,11 @@ def _advance(
     key = f"watch:{digest(subject, settings.window.total_seconds())}"
     with ledger.reading() as db:
         memory = _MEMORY.validate_python(state.get(db, key) or {})
+        if _predates(memory, this.first_bucket) or memory.seen_until is None:
+            memory = Memory(first_bucket=this.first_bucket)
+            # Many scores never apply to an application, and this runs every few seconds.
+            if not _has_values(db, subject, this.until):
+                return set()
         own = {incident.alert.id for incident in memory.incidents}
         accepted = {alert.id for alert in this.open_alerts if alert.accepted_by} & own
         if not accepted and memory.seen_until and memory.seen_until >= this.until:
@@ -120,6 +127,17 @@ def _advance(
         bands.store(db, seen_bands)
         state.put(db, key, _MEMORY.dump_python(memory, mode="json"))
     return set(still_open)
+
+
+def _predates(memory: Memory, first_bucket: datetime) -> bool:
+    """Whether a backfill has added earlier history, and starting again would lose nothing."""
+    is_earlier = memory.first_bucket is not None and first_bucket < memory.first_bucket
+    return is_earlier and not (memory.incidents or memory.accepted_at or memory.left_out)
+
+
+def _has_values(db: Connection, subject: Subject, until: datetime) -> bool:
+    sums = rollups.by_segment(db, (subject.name, subject.instrument), EPOCH, until, [""])
+    return any(one.count or (subject.kind == "unscored" and one.undecided) for one in sums.values())
 
 
 def _windows(
