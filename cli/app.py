@@ -1,6 +1,7 @@
 """The `shadowscore` command."""
 
 import importlib
+import io
 import sys
 from typing import Annotated
 
@@ -45,6 +46,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    # JSON is UTF-8, whatever the locale.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="shadowscore")
     except ShadowscoreError as error:

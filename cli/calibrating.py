@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 from shadowscore.cli import costs, output
 from shadowscore.cli.inputs import InputFile
 from shadowscore.cli.wiring import Wiring
-from shadowscore.integrations.files.labelled import RATED_COLUMNS, LabelledRow, labelled_row, rating
+from shadowscore.integrations.files.labelled import (
+    RATED_COLUMNS,
+    LabelledRow,
+    labelled_row,
+    rating,
+    stray_words,
+)
 from shadowscore.scorer.calibration import anchors
 from shadowscore.scorer.calibration.measure import MOST_SLICES, calibrate
 from shadowscore.scorer.calibration.ratings import Footing, Rated, Rating
@@ -44,9 +50,16 @@ class _Score:
 def from_file(wiring: Wiring, given: InputFile, asked: Asked) -> list[list[Report]]:
     """Per score: the report on all rows, then its slices'."""
     named: defaultdict[str | None, list[LabelledRow]] = defaultdict(list)
-    fields = wiring.settings.fields
+    fields, spellings = wiring.settings.fields, dict[tuple[str, str], str]()
     for row in given.rows(RATED_COLUMNS, lambda row: labelled_row(row, asked.by, fields)):
+        for column, value in row.rated.slices.items():
+            row.rated.slices[column] = spellings.setdefault((column, value.casefold()), value)
         named[row.name or asked.name].append(row)
+    for rows in named.values():
+        strays = {bad.line: bad for bad in stray_words(rows)}
+        rows[:] = [row for row in rows if row.line not in strays]
+        for bad in strays.values():
+            given.take_back(bad)
     if not any(row.rated.humans for rows in named.values() for row in rows):
         output.note(f"No row of {given.path} has a `human` label.")
     scores: dict[str | None, _Score] = {}

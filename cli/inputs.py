@@ -60,6 +60,11 @@ class InputFile:
                     yield from () if item is None else (item,)
         self._conclude()
 
+    def take_back(self, bad: BadRow) -> None:
+        """For a row that only the other rows show to be bad."""
+        self.good -= 1
+        self._report(bad)
+
     def exit_if_bad(self) -> None:
         """After the results, so that a script notices that they do not cover the whole file."""
         if self.bad:

@@ -14,12 +14,10 @@ from shadowscore.integrations.channels.settings import AlertsSettings
 from shadowscore.integrations.openai.settings import JudgeSettings
 from shadowscore.integrations.reader.settings import Fields
 from shadowscore.scorer.calibration.settings import CalibrationSettings
-from shadowscore.scorer.checks.registry import CHECKS, DEFAULT_CHECKS
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evaluator import Evaluator
 from shadowscore.scorer.gate.settings import GateSettings
-from shadowscore.scorer.judges.registry import DEFAULT_JUDGES, JUDGES
 from shadowscore.scorer.panel import Panel
 from shadowscore.scorer.redaction import Redaction
 from shadowscore.scorer.review.settings import AuditSettings, ReviewSettings
@@ -57,6 +55,9 @@ class Settings(SettingsTable):
 
     def panel(self) -> Panel:
         """Builds the evaluators, which may import a user's code and read rubric files."""
+        from shadowscore.scorer.checks.registry import DEFAULT_CHECKS
+        from shadowscore.scorer.judges.registry import DEFAULT_JUDGES
+
         defaults = (*DEFAULT_CHECKS, *(DEFAULT_JUDGES if self.judge else ()))
         tables = self.evaluators or {name: {} for name in defaults}
         return Panel(
@@ -67,6 +68,9 @@ class Settings(SettingsTable):
         )
 
     def _evaluator(self, name: str, table: Mapping[str, Any]) -> Evaluator:
+        from shadowscore.scorer.checks.registry import CHECKS
+        from shadowscore.scorer.judges.registry import JUDGES
+
         kinds: dict[str, type[Evaluator]] = {**CHECKS, **JUDGES}
         kind = str(table.get("kind", name))
         where = f"{self._file}: [evaluators.{name}]"

@@ -1,15 +1,16 @@
 """Rows with people's labels: for calibrating a judge, and for comparing two answers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shadowscore.integrations.files.row import Row, column_key
+from shadowscore.integrations.files.row import BadRow, Row, column_key
 from shadowscore.integrations.files.traces import plain_trace
 from shadowscore.integrations.files.values import (
     AmbiguousError,
     as_json,
+    as_name,
     as_number,
     as_text,
     is_blank,
@@ -19,6 +20,7 @@ from shadowscore.integrations.reader.settings import Fields
 from shadowscore.scorer.calibration.ratings import Rated, Rating
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.judges.pairwise import VERDICTS, Pair
+from shadowscore.scorer.result import UNCERTAIN
 
 RATED_COLUMNS = ("id", "human", "judge", "name", "answer")
 PAIR_COLUMNS = ("question", "answer_a", "answer_b", "verdict_ab", "verdict_ba")
@@ -29,6 +31,7 @@ _LARGEST = 1e12
 
 @dataclass(frozen=True, slots=True)
 class LabelledRow:
+    line: int
     name: str | None
     rated: Rated
     case: Case | None
@@ -48,11 +51,26 @@ def labelled_row(row: Row, by: Sequence[str], fields: Fields) -> LabelledRow:
         humans=tuple(one for one in given if one is not None),
         judge=rating(row.get("judge")),
         reordered=rating(row.get("judge_reordered")),
-        group=as_text(row.get("group")),
-        slices={column: text for column in by if (text := as_text(_cell(row, column)))},
+        group=as_name(row.get("group")),
+        slices={column: text for column in by if (text := as_name(_cell(row, column)))},
     )
     case = _case(row, rated.id, fields) if has_trace else None
-    return LabelledRow(as_text(row.get("name")), rated, case)
+    return LabelledRow(row.line, as_name(row.get("name")), rated, case)
+
+
+def stray_words(rows: Sequence[LabelledRow]) -> Iterator[BadRow]:
+    """The rows that have a word, such as #DIV/0!, where most have a grade."""
+    for side in ("human", "judge"):
+        given = [
+            (row.line, one)
+            for row in rows
+            for one in (row.rated.humans if side == "human" else [row.rated.judge])
+            if one not in (None, UNCERTAIN)
+        ]
+        words = [(line, one) for line, one in given if isinstance(one, str)]
+        is_graded = any(not isinstance(one, str) and one not in (0, 1) for _, one in given)
+        for line, word in words if is_graded and 2 * len(words) < len(given) else ():
+            yield BadRow(line, f"`{side}` is {word[:40]!r}, where other rows have a number")
 
 
 def rating(cell: Any) -> Rating | None:
@@ -69,7 +87,7 @@ def rating(cell: Any) -> Rating | None:
     except ValueError:
         if not isinstance(cell, str):
             raise
-        return " ".join(cell.lower().split())
+        return as_name(cell.lower())
     if number is not None and abs(number) > _LARGEST:
         raise ValueError("a rating is larger than 1e12, the limit")
     return None if number is None else float(number)
@@ -91,10 +109,10 @@ def pair_row(row: Row, fields: Fields) -> Pair:
         case=_case(row, pair_id, fields),
         answer_a=answer_a,
         answer_b=answer_b,
-        model_a=as_text(row.get("model_a")),
-        model_b=as_text(row.get("model_b")),
+        model_a=as_name(row.get("model_a")),
+        model_b=as_name(row.get("model_b")),
         human=_CHOICES[column_key(human)] if human else None,
-        group=as_text(row.get("group")),
+        group=as_name(row.get("group")),
         verdicts=(_verdict(row, "verdict_ab"), _verdict(row, "verdict_ba")) if recorded else None,
     )
 

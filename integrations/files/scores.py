@@ -10,6 +10,7 @@ from shadowscore.integrations.files.values import (
     AmbiguousError,
     as_json,
     as_list,
+    as_name,
     as_number,
     as_text,
     as_time,
@@ -35,7 +36,7 @@ class PastScore:
 
 def past_score(row: Row, segment_columns: Sequence[str]) -> PastScore | None:
     """None for a row without a score, which is not a zero. Raises ValueError."""
-    timestamp, name = as_time(row.get("timestamp")), as_text(row.get("name"))
+    timestamp, name = as_time(row.get("timestamp")), as_name(row.get("name"))
     has_value = any(column_key(key) in ("value", "stringvalue") for key in row.data)
     if timestamp is None or not name or not (has_value or row.get("status")):
         lacking = "timestamp" if timestamp is None else "value" if name else "name"
@@ -89,4 +90,4 @@ def _cell(row: Row, column: str) -> Any:
 def _values(row: Row, column: str) -> list[str]:
     cell = _cell(row, column)
     cells = as_list(cell) or [] if column in ("tag", "tags") or isinstance(cell, list) else [cell]
-    return list(dict.fromkeys(text[:200] for one in cells if (text := as_text(one))))
+    return list(dict.fromkeys(text[:200] for one in cells if (text := as_name(one))))

@@ -50,6 +50,11 @@ def as_text(cell: Any) -> str | None:
     return as_json_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
+def as_name(cell: Any) -> str | None:
+    """For text that rows are grouped by, where what looks the same must be the same."""
+    return " ".join(unicodedata.normalize("NFKC", as_text(cell) or "").split()) or None
+
+
 def as_number(cell: Any) -> float | None:
     if is_blank(cell):
         return None

@@ -232,3 +232,18 @@ def test_pairs_are_judged_in_both_orders_and_mapped_back(project, judge):
     )
     assert project("compare", "judged.jsonl", "--json").json["matrix"] == found["matrix"]
     assert len(judge.answered) == 6
+
+
+def test_a_stray_word_is_a_bad_row_and_spellings_of_a_slice_are_one(project):
+    spellings = ("Café", "cafe\u0301", "CAFÉ ", "Café")
+    rows = [{"human": n + 1, "judge": n + 1.5, "site": site} for n, site in enumerate(spellings)]
+    name = project.write("labels.jsonl", [*rows, {"human": 2, "judge": "#DIV/0!"}])
+    finished = project("calibrate", name, "--by", "site", "--json", code=2)
+    assert [(one["slice"], one["n"]) for one in finished.rows] == [(None, 4), ({"site": "Café"}, 4)]
+    assert "line 5: `judge` is '#div/0!'" in finished.err
+
+
+def test_output_is_utf_8_in_any_locale(project):
+    name = project.write("labels.jsonl", [{"name": "qualité", "human": 1, "judge": 1}])
+    assert project.start("calibrate", name, PYTHONIOENCODING="ascii").wait() == 0
+    assert "qualité is not trusted" in project.log

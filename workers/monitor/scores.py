@@ -45,7 +45,9 @@ def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None
     if until is None or buckets is None:
         return
     sharing = sum(subject.kind != "review_load" for subject in subjects)
-    this = _Round(until, stored and datetime.fromisoformat(stored), buckets[0], sharing, open_alerts)
+    this = _Round(
+        until, stored and datetime.fromisoformat(stored), buckets[0], sharing, open_alerts
+    )
     watching = set()
     for subject, scale in subjects.items():
         watching |= _advance(ledger, subject, scale, settings, this)
