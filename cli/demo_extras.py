@@ -23,6 +23,7 @@ from shadowscore.integrations.demo.traffic import DemoTraffic
 from shadowscore.ledger import instruments, labels, results, review, runs, traces
 from shadowscore.ledger.traces import TraceRecord
 from shadowscore.scorer.case import Case
+from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.gate.decision import decide
 from shadowscore.scorer.hashing import uniform
 from shadowscore.scorer.result import Result
@@ -30,6 +31,7 @@ from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.times import utc_now
 
 _ANSWERED, _SECOND_OPINIONS = 0.92, 0.03
+_LOOKS, _LOOK_EVERY_S = 30, 4
 _EVAL_CASES, _LANGFUSE_TRACES = 120, 20
 
 
@@ -115,7 +117,22 @@ async def through_langfuse(traffic: DemoTraffic, judge: str, env: Mapping[str, s
     settings = generated.SETTINGS.replace("rate = 0.05", everything) + judge
     settings += '\n[source]\nsettle = "0s"\n\n[review]\ndaily_capacity = 0\n'
     async with Pipeline(Wiring(parse_settings(settings), env)).connected() as pipeline:
+        await _wait_for(pipeline, sent)
         await once.once(pipeline, since, None, as_json=False)
         scored = await pipeline.ledger.read(traces.find, sent[-1])
     if scored and scored.link:
         output.say(f"One of them, with its scores: {scored.link}")
+
+
+async def _wait_for(pipeline: Pipeline, trace_ids: list[str]) -> None:
+    """Langfuse takes some seconds to show what it has accepted. A root is sent last."""
+    for _ in range(_LOOKS):
+        found = await pipeline.wiring.source.fetch(trace_ids, since=None)
+        whole = sum(any(span.is_root for span in trace.spans) for trace in found.values())
+        if whole == len(trace_ids):
+            return
+        await asyncio.sleep(_LOOK_EVERY_S)
+    raise ServiceError(
+        f"Langfuse shows only {whole} of the {len(trace_ids)} traces that were sent. "
+        "Check the project's usage limit and its ingestion worker."
+    )

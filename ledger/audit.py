@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -53,13 +53,6 @@ class Change:
 def audited(db: Connection) -> int:
     """How many traces have been drawn."""
     return db.scalar(select(func.count()).where(review_items.c.audit)) or 0
-
-
-def chance_of(db: Connection, trace_key: int) -> Chance | None:
-    """None until the finished trace has had its chance."""
-    columns = (_chances[field.name] for field in fields(Chance))
-    row = db.execute(select(*columns).where(_chances.trace_key == trace_key)).first()
-    return Chance(*row) if row else None
 
 
 def report(

@@ -195,11 +195,6 @@ def hold(db: Connection, trace_key: int, reviewer: str) -> None:
     db.execute(update(review_items).where(_items.trace_key == trace_key).values(**held))
 
 
-def item_of(db: Connection, trace_key: int) -> Item | None:
-    """None for a trace that was neither flagged nor drawn."""
-    return next(iter(_listed(db, _in_order(_WANTED, _items.trace_key == trace_key))), None)
-
-
 def backlog(db: Connection, start: datetime, end: datetime) -> Backlog:
     """Of live traffic only, since a backfill must not alert."""
     live = exists().where(traces.c.key == _items.trace_key, traces.c.live)

@@ -35,7 +35,7 @@ def send_to_langfuse(
 ) -> list[str]:
     """Sends the latest traces, timed now, and returns their ids. Blocks.
 
-    The SDK only logs a failed export, so a trace counts as sent once it can be read back.
+    The SDK only logs a failed export, so the caller must read them back.
     """
     ids = _DemoIds()
     provider = TracerProvider(sampler=ALWAYS_ON, id_generator=ids, shutdown_on_exit=False)

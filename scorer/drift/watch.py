@@ -17,7 +17,7 @@ from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.tally import ALL_TRAFFIC
 from shadowscore.scorer.verdict import PASSED
 
-_RECOVERED = 5
+_RECOVERED = 6
 _GONE_AFTER_RESULTS = 10
 _MOST_INCIDENTS = 3
 
@@ -215,7 +215,9 @@ class Watch:
             self._note_absence(now, incident)
             return
         level = now.baseline.level(segment) or now.baseline.overall
-        dropped = level.mean - incident.told_drop * 2 / 3
+        # An incident is raised on its worst stretch, so its first figures overstate the drop.
+        measured, count = abs((alert.baseline or 0) - (alert.value or 0)), alert.count or 0
+        dropped = level.mean - measured * 0.6 * count / (count + FEWEST_RESULTS)
         against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
         incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
         if incident.recovery >= _RECOVERED:

@@ -75,7 +75,8 @@ class FakeLangfuse(Double):
         return _NOT_FOUND
 
     def _routes(self):
-        project = {"id": "proj-lab", "name": "lab"}
+        project = {"id": "proj-lab", "name": "lab", "metadata": {}}
+        project["organization"] = {"id": "org-lab", "name": "lab"}
         items = "annotation-queues/([^/]+)/items"
         return {
             ("GET", "projects"): lambda _: Reply(200, {"data": [project]}),

@@ -5,6 +5,7 @@ SHADOWSCORE_TEST_FAULT_TRACES=10000 runs the long form, and SHADOWSCORE_TEST_FAU
 
 import os
 import resource
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -13,6 +14,9 @@ from random import Random
 
 import httpx
 import pytest
+import redis
+from rq import Queue
+from rq.serializers import JSONSerializer
 from sqlalchemy import select, text
 
 from shadowscore.integrations.phoenix.server import LocalPhoenix
@@ -210,3 +214,18 @@ def test_a_full_disk_loses_nothing_and_buys_nothing_twice(project, langfuse, jud
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     wait_until(lambda: len(langfuse.scores.stored) == 400, seconds=120)
     assert (project.status["scored"], len(judge.answered)) == (200, 200)
+
+
+def test_a_stock_rq_worker_runs_the_job_from_json(project, langfuse, redis_server):
+    project.settings("[sampling]\nrate = 1")
+    project.env["SHADOWSCORE_REDIS_URL"] = redis_server.url
+    langfuse.add(traffic(10, ago(minutes=30), ago(minutes=10)))
+    project.start("poll")
+    with redis.Redis.from_url(redis_server.url) as connection:
+        queue = Queue("shadowscore", connection, serializer=JSONSerializer)
+        wait_until(lambda: queue.count)
+        assert set(queue.jobs[0].args[0]) == {trace_id(number) for number in range(10)}
+    worker = ["worker", "shadowscore", "--serializer", "json", "--burst", "--url", redis_server.url]
+    stock = [Path(sys.executable).with_name("rq"), *worker]
+    subprocess.run(stock, cwd=project.folder, env=os.environ | project.env, check=True)
+    assert project.status["scored"] == 10

@@ -169,3 +169,16 @@ def test_a_healthy_month_with_hourly_swings_keeps_near_its_budget():
     news = [one.alert.severity for one in notices if one.change in ("raised", "escalated")]
     assert news.count("critical") <= 2
     assert 0 < news.count("warning") <= 0.025 * 8 * 888
+
+
+def test_a_drop_that_lasts_is_not_reported_as_over():
+    ended = 0
+    for seed in range(20):
+        drop = streams.Drop(score=4, hour=WEEK, points=0.3, segment=streams.NINE_PERCENT)
+        series = streams.stream(np.random.default_rng(seed), WEEK + 96, drop=drop)
+        subject = list(series)[drop.score]
+        notices = replay({subject: series[subject]}, DriftSettings(segments=(streams.KEY,))).notices
+        ended += any(
+            one.change == "resolved" and one.alert.severity == "critical" for one in notices
+        )
+    assert ended <= 2
