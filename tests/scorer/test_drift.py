@@ -172,13 +172,16 @@ def test_a_healthy_month_with_hourly_swings_keeps_near_its_budget():
 
 
 def test_a_drop_that_lasts_is_not_reported_as_over():
-    ended = 0
+    drop = streams.Drop(score=4, hour=WEEK, points=0.3, segment=streams.NINE_PERCENT)
     for seed in range(20):
-        drop = streams.Drop(score=4, hour=WEEK, points=0.3, segment=streams.NINE_PERCENT)
         series = streams.stream(np.random.default_rng(seed), WEEK + 96, drop=drop)
         subject = list(series)[drop.score]
-        notices = replay({subject: series[subject]}, DriftSettings(segments=(streams.KEY,))).notices
-        ended += any(
-            one.change == "resolved" and one.alert.severity == "critical" for one in notices
-        )
-    assert ended <= 2
+        found = replay({subject: series[subject]}, DriftSettings(segments=(streams.KEY,)))
+        changes = {
+            one.change
+            for one in found.notices
+            if (one.alert.severity, one.alert.segment)
+            == ("critical", streams.segment(drop.segment))
+        }
+        assert changes, seed
+        assert "resolved" not in changes, seed
