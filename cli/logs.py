@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import stamina
 import structlog
 
 from shadowscore.cli.output import printable
@@ -22,6 +23,8 @@ def configure_logs(env: Mapping[str, str]) -> None:
             line = line.replace(secret, "[hidden]")
         return printable(line)
 
+    # A retry that works is no news, and one that does not is logged with its cause.
+    stamina.instrumentation.set_on_retry_hooks([])
     as_json = env.get("SHADOWSCORE_LOG_FORMAT") == "json"
     structlog.configure(
         processors=[

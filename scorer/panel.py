@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from shadowscore.scorer.case import Case
+from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.evaluator import Check, Evaluator, Judge, Results, Scale
 from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.judge_model import (
     JudgeCall,
     JudgeModel,
     JudgeRequest,
-    JudgeUnavailableError,
 )
 from shadowscore.scorer.redaction import Redaction
 from shadowscore.scorer.result import Provenance, Result, Status
@@ -113,12 +113,15 @@ def _run_check(check: Instrument[Check], case: Case) -> list[Result]:
 
 
 async def run_judge(judge: Instrument[Judge], case: Case, model: JudgeModel) -> Findings:
-    """Judge a case that is already redacted. Raises JudgeUnavailableError."""
+    """Judge a case that is already redacted.
+
+    An outage of the judge, or of the ledger that meters it, is no result: it raises ServiceError.
+    """
     recorder = _Recorder(model)
     found: Results
     try:
         found = await judge.evaluator.evaluate(case, recorder)
-    except JudgeUnavailableError:
+    except ServiceError:
         raise
     except Exception as error:
         found = _crashed(error)

@@ -7,9 +7,10 @@ from typing import Any
 
 from shadowscore.scorer.case import Case, Passage
 from shadowscore.scorer.checks.sources import all_evidence
+from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.evaluator import Judge, Results
 from shadowscore.scorer.hashing import digest, uniform
-from shadowscore.scorer.judge_model import JudgeModel, JudgeUnavailableError, Purpose
+from shadowscore.scorer.judge_model import JudgeModel, Purpose
 from shadowscore.scorer.judges.material import Section
 from shadowscore.scorer.result import Flag, Result
 from shadowscore.scorer.settings import Share
@@ -100,7 +101,7 @@ class GuardedJudge(Judge):
     ) -> dict[str, Result]:
         try:
             again = await self.judge(case, reordered, model, "probe")
-        except JudgeUnavailableError:
+        except ServiceError:
             # Waiting for the probe would mean buying the verdict a second time.
             return found
         return {part: _compared(result, again[part]) for part, result in found.items()}

@@ -7,6 +7,8 @@ from datetime import timedelta
 import pytest
 
 from shadowscore.integrations.langfuse.scores import LangfuseScores
+from shadowscore.ledger import budget
+from shadowscore.ledger.database import LedgerError
 from shadowscore.scorer.sampling import Sampling
 from tests.doubles.http import Reply
 from tests.doubles.judge import SETTINGS as JUDGE
@@ -297,3 +299,16 @@ def test_a_later_backfill_of_earlier_days_is_searched_for_drops(project, langfus
     project("run", "--once", "--since", "2d")
     drops = [one for one in project("alerts", "--json").rows if one["kind"] == "score_drop"]
     assert [(one["name"], one["severity"]) for one in drops] == [("figures", "critical")]
+
+
+def test_a_ledger_outage_while_reserving_a_call_is_no_result(project, small, monkeypatch):
+    reserve, outages = budget.reserve, [LedgerError("The server closed the connection.")]
+
+    def fails_once(*arguments):
+        if outages:
+            raise outages.pop()
+        return reserve(*arguments)
+
+    monkeypatch.setattr(budget, "reserve", fails_once)
+    assert project(*ONCE).json["scored"] == 20
+    assert (outages, {one["status"] for one in project("export").rows}) == ([], {"scored"})

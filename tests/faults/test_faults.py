@@ -31,7 +31,7 @@ from tests.servers import Postgres, wait_until
 
 TRACES = int(os.environ.get("SHADOWSCORE_TEST_FAULT_TRACES", 400))
 SEED = int(os.environ.get("SHADOWSCORE_TEST_FAULT_SEED", 1))
-SLOTS, POISON, BUDGET = 8, 7, 100
+SLOTS, POISON, BUDGET = 8, 7, 1000
 SETTINGS = f"""
 [source]
 poll = "1s"
