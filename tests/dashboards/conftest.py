@@ -2,6 +2,7 @@ import os
 import re
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from tests.project import Project
@@ -12,7 +13,10 @@ def serve(project, *command):
     project.start(*command, "--port", 0)
     pattern = r"dashboard is at (\S+)\. "
     wait_until(lambda: re.search(pattern, project.log), seconds=200, what="the dashboard")
-    return re.search(pattern, project.log)[1]
+    url = re.search(pattern, project.log)[1]
+    # It listens before it has loaded its pages, which takes long on a busy machine.
+    httpx.get(f"{url}/healthz", timeout=120).raise_for_status()
+    return url
 
 
 @pytest.fixture(scope="session")
