@@ -30,19 +30,21 @@ from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.times import utc_now
 
-_ANSWERED, _SECOND_OPINIONS = 0.92, 0.03
+_ANSWERED, _SECOND_OPINIONS = 0.92, 3
 _LOOKS, _LOOK_EVERY_S = 30, 4
 _EVAL_CASES, _LANGFUSE_TRACES = 120, 20
 
 
 def simulate_reviewers(db: Connection, traffic: DemoTraffic) -> None:
     """One knows the generator's truth and answers most audit draws. A second one dissents."""
+    dissents = 0
     for item in review.open_items(db):
         trace_id, key = item.trace.trace_id, item.trace.key
-        if item.audit and (draw := uniform("simulated", trace_id)) < _ANSWERED:
+        if item.audit and uniform("simulated", trace_id) < _ANSWERED:
             fault = traffic.is_bad(trace_id)
             opinions = {"simulated reviewer": "fail" if fault else "pass"}
-            if draw < _SECOND_OPINIONS and fault:
+            if fault and dissents < _SECOND_OPINIONS:
+                dissents += 1
                 opinions["second simulated reviewer"] = "pass"
             for name, answer in opinions.items():
                 given = (key, name, {"overall": answer})

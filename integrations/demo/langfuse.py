@@ -7,7 +7,6 @@ from langfuse import Langfuse, propagate_attributes
 from langfuse._client.resource_manager import LangfuseResourceManager
 from langfuse.api.core.api_error import ApiError
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from pydantic import ValidationError
 
@@ -21,25 +20,15 @@ ENVIRONMENT = "shadowscore-demo"
 _TRACES_PER_FLUSH = 100
 
 
-class _DemoIds(RandomIdGenerator):
-    """Keeps the generator's trace ids, so that `is_bad` knows the traces that come back."""
-
-    trace_id = 0
-
-    def generate_trace_id(self) -> int:
-        return self.trace_id
-
-
 def send_to_langfuse(
     traffic: DemoTraffic, count: int, base_url: str, public_key: str, secret_key: str
 ) -> list[str]:
-    """Sends the latest traces, timed now, and returns their ids. Blocks.
+    """Sends the latest traces, timed now and under new ids, and returns those. Blocks.
 
     The SDK only logs a failed export, so the caller must read them back.
     """
-    ids = _DemoIds()
-    provider = TracerProvider(sampler=ALWAYS_ON, id_generator=ids, shutdown_on_exit=False)
-    traces = traffic.latest(count)
+    provider = TracerProvider(sampler=ALWAYS_ON, shutdown_on_exit=False)
+    traces, sent = traffic.latest(count), []
     try:
         client = Langfuse(
             base_url=base_url.rstrip("/"),
@@ -50,16 +39,15 @@ def send_to_langfuse(
             tracer_provider=provider,
         )
         _check_access(client, base_url)
-        for sent, trace in enumerate(traces, 1):
-            ids.trace_id = int(trace.id, 16)
-            _record_trace(client, trace)
-            if sent % _TRACES_PER_FLUSH == 0:
+        for trace in traces:
+            sent.append(_record_trace(client, trace))
+            if len(sent) % _TRACES_PER_FLUSH == 0:
                 client.flush()
     finally:
         # Flushes. `shutdown` would too, but it leaves a dead client that the SDK hands out again.
         LangfuseResourceManager.reset()
         provider.shutdown()
-    return [trace.id for trace in traces]
+    return sent
 
 
 def _check_access(client: Langfuse, base_url: str) -> None:
@@ -78,7 +66,7 @@ def _check_access(client: Langfuse, base_url: str) -> None:
         ) from None
 
 
-def _record_trace(client: Langfuse, trace: Trace) -> None:
+def _record_trace(client: Langfuse, trace: Trace) -> str:
     root = trace.spans[0]
     with propagate_attributes(
         trace_name=root.name,
@@ -86,10 +74,10 @@ def _record_trace(client: Langfuse, trace: Trace) -> None:
         session_id=root.session_id,
         metadata=root.metadata,
     ):
-        _record_span(client, trace, root)
+        return _record_span(client, trace, root)
 
 
-def _record_span(client: Langfuse, trace: Trace, span: Span) -> None:
+def _record_span(client: Langfuse, trace: Trace, span: Span) -> str:
     kind: Any = "generation" if span.kind == "llm" else span.kind
     with client.start_as_current_observation(
         name=span.name,
@@ -100,7 +88,7 @@ def _record_span(client: Langfuse, trace: Trace, span: Span) -> None:
         level="ERROR" if span.error else None,
         status_message=span.error,
     ) as observation:
-        if observation.trace_id != trace.id:
+        if not int(observation.trace_id, 16):
             raise InputError(
                 "The Langfuse SDK is switched off, so the demo cannot send its traces. "
                 "Unset OTEL_SDK_DISABLED and LANGFUSE_TRACING_ENABLED."
@@ -108,3 +96,4 @@ def _record_span(client: Langfuse, trace: Trace, span: Span) -> None:
         for child in trace.spans:
             if child.parent_id == span.id:
                 _record_span(client, trace, child)
+    return str(observation.trace_id)

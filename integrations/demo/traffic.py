@@ -14,7 +14,7 @@ from shadowscore.integrations.demo.assistant import Fault, Turn
 from shadowscore.integrations.demo.tracing import spans_of
 from shadowscore.integrations.spans import Trace
 from shadowscore.scorer.sampling import TraceHead
-from shadowscore.scorer.times import as_utc, iso
+from shadowscore.scorer.times import as_utc
 
 SETTINGS = """\
 [sampling]
@@ -48,17 +48,16 @@ _PLANS = (*["free"] * 3, *["pro"] * 4, *[AFFECTED_PLAN] * 3)
 
 
 class DemoTraffic:
-    """The same `end`, `seed` and `size` give the same traces. 5% of the default size is 6,000."""
+    """`seed` and `size` fix the traces, and `end` only moves them in time. 5% is 6,000."""
 
     def __init__(self, end: datetime, seed: int = 0, size: int = 120_000) -> None:
         self.end, self.size = as_utc(end), size
         self.start = self.end - timedelta(hours=_HOURS)
         self.released_at = self.end - _RELEASE_AGE
-        # The end is part of every id, so that two runs never collide in Langfuse or Phoenix.
-        self._salt = f"{seed}:{iso(self.end)}:{size}:"
+        self._salt = f"{seed}:{size}:"
         self._first = self.start + _LONGEST_TRACE
         self._hour = (self.end - self.start - 2 * _LONGEST_TRACE) / _HOURS
-        load = list(accumulate(_load(self.start + self._hour * n) for n in range(_HOURS)))
+        load = list(accumulate(map(_load, range(_HOURS))))
         self._before_hour = [0.0, *(size * part / load[-1] for part in load)]
 
     async def connect(self) -> str:
@@ -136,7 +135,7 @@ def _play(head: TraceHead, dice: Random) -> tuple[Turn, str]:
     return assistant.play(head.name or "", dice, regressed=regressed), plan
 
 
-def _load(moment: datetime) -> float:
-    """Busiest at 13:00 UTC, and a little quieter at weekends: plants run all week."""
-    daily = 1 + 0.6 * math.cos((moment.hour - 13) * math.tau / 24)
-    return daily * (0.8 if moment.weekday() >= 5 else 1)
+def _load(hour: int) -> float:
+    """A daily cycle, and two quieter days a week."""
+    daily = 1 + 0.6 * math.cos((hour - 13) * math.tau / 24)
+    return daily * (0.8 if hour // 24 % 7 in (2, 3) else 1)

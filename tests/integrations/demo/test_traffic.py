@@ -22,8 +22,16 @@ async def test_five_percent_is_about_six_thousand_traces_with_a_daily_cycle():
     assert len({head.id for head in listed}) == 120_000
     assert 5700 < sum(sampling.decide(head).fate == "sampled" for head in listed) < 6300
     assert END - timedelta(days=14) <= listed[0].start < listed[-1].end <= END
-    by_hour = Counter(head.start.hour for head in listed)
+    by_hour = Counter((head.start - END).seconds // 3600 for head in listed)
     assert by_hour[13] > 3 * by_hour[1]
+
+
+async def test_the_hour_at_which_the_demo_runs_changes_no_trace():
+    shift = timedelta(hours=31)
+    early, late = (DemoTraffic(end, size=500) for end in (END, END + shift))
+    assert [(one.id, one.start + shift, one.release) for one in await heads(early)] == [
+        (one.id, one.start, one.release) for one in await heads(late, end=late.end)
+    ]
 
 
 async def test_neighbouring_ranges_share_no_trace_and_miss_none():
