@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shadowscore.cli import output
 from shadowscore.scorer.calibration.report import Report
 from shadowscore.scorer.calibration.wording import figure, figures, rate_text
+from shadowscore.scorer.wording import counted
 
 _MOST_LOOKS = 10
 
@@ -46,7 +47,7 @@ def show_reports(reports: Sequence[Report]) -> None:
         )
     if whole.split:
         some = ", ".join(whole.split[:_MOST_LOOKS])
-        output.say(f"\nRaters are split on {output.counted(len(whole.split), 'row')}: {some}")
+        output.say(f"\nRaters are split on {counted(len(whole.split), 'row')}: {some}")
     if whole.instrument is None:
         output.say("These verdicts were recorded, so no configured judge's trust has changed.")
     output.say()

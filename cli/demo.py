@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from shadowscore.cli import demo_extras, once, output, running, serving
-from shadowscore.cli.commands.audit import show_audit
 from shadowscore.cli.environment import langfuse_access, read_environment
 from shadowscore.cli.listing import backfill, show_cost
 from shadowscore.cli.pipeline import Pipeline
+from shadowscore.cli.results import show_audit
 from shadowscore.cli.settings import parse_settings
 from shadowscore.cli.status import show_status
 from shadowscore.cli.wiring import Wiring
@@ -21,6 +21,7 @@ from shadowscore.integrations.phoenix.server import LocalPhoenix
 from shadowscore.ledger import alerts, audit
 from shadowscore.scorer.errors import InputError, ServiceError
 from shadowscore.scorer.times import floor_time, utc_now
+from shadowscore.scorer.wording import counted
 from shadowscore.workers.service import running as in_background
 
 FOLDER = Path(".shadowscore-demo")
@@ -54,7 +55,8 @@ def run(wishes: Wishes) -> None:
     env = {k: v for k, v in read_environment().items() if k.startswith(_KEPT_FROM_THE_USER)}
     if wishes.langfuse:
         langfuse_access(env)
-    shutil.rmtree(FOLDER / ".shadowscore", ignore_errors=True)
+    for last_runs in (".shadowscore", "phoenix"):
+        shutil.rmtree(FOLDER / last_runs, ignore_errors=True)
     try:
         FOLDER.mkdir(exist_ok=True)
         (FOLDER / "shadowscore.toml").write_text(_SETTINGS, encoding="utf-8")
@@ -163,7 +165,7 @@ class _Demo:
                 output.say(f"  {dashboard.alert_url(alert.id)}")
             for worst in alert.worst[:1]:
                 output.say(f"  For example {worst.trace_id}: {worst.reason}")
-        output.say(f"\n{output.counted(len(listed) - len(found), 'other alert')} came and went.")
+        output.say(f"\n{counted(len(listed) - len(found), 'other alert')} came and went.")
         output.say(f"\nUnapproved writes: {len(unapproved):,} traces failed tool_approval.")
         for trace, result in unapproved[:1]:
             where = dashboard.trace_url(trace.trace_id) if dashboard else trace.trace_id

@@ -14,6 +14,7 @@ from shadowscore.scorer.judge_model import JudgeRequest
 from shadowscore.scorer.judges import replies
 from shadowscore.scorer.sampling import TraceHead
 from shadowscore.scorer.times import EPOCH, utc_now
+from shadowscore.scorer.wording import counted
 
 _DAY = timedelta(days=1)
 _MOST_LISTED, _EXAMPLES, _SHOWN = 2000, 10, 2
@@ -73,7 +74,7 @@ class _Doctor:
             f"{field} in {sum(bool(getattr(case, field)) for case in self.examples)}"
             for field in ("question", "answer", "evidence", "tool_calls")
         )
-        return f"of {output.counted(len(self.examples), 'trace')}: {', '.join(found)}"
+        return f"of {counted(len(self.examples), 'trace')}: {', '.join(found)}"
 
     async def phoenix(self) -> str:
         phoenix = self._wiring.phoenix

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from shadowscore.cli import costs, output
 from shadowscore.cli.wiring import Wiring
-from shadowscore.ledger import calibrations, instruments, outbox, runs
+from shadowscore.ledger import calibrations, instruments, runs
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError, ServiceError
 from shadowscore.scorer.evaluator import UNBOUNDED
@@ -18,7 +18,6 @@ from shadowscore.scorer.times import utc_now
 from shadowscore.workers import finishing
 from shadowscore.workers.eval_run import EvalRun, ModelFn, set_hash
 from shadowscore.workers.loops import Leases
-from shadowscore.workers.publish import Publisher
 from shadowscore.workers.service import publishing, running
 
 
@@ -119,15 +118,9 @@ def _end(db: Connection, run: Run, items: tuple[Item, ...], *, is_finished: bool
 
 async def _send_spans(wiring: Wiring) -> None:
     """Phoenix being down does not fail a run: its spans wait in the outbox."""
-    if wiring.phoenix is None:
+    publishers, leases = wiring.span_publishers, Leases(wiring.ledger)
+    if not publishers:
         return
-    from shadowscore.integrations.phoenix.evals import PhoenixEvals
-
-    spans, leases = (
-        PhoenixEvals(wiring.phoenix, wiring.settings.phoenix.project),
-        Leases(wiring.ledger),
-    )
-    publishers = [Publisher(wiring.ledger, outbox.EVAL_SPANS, spans, spans.most_unconfirmed)]
     async with leases.renewed(), running(publishing(publishers, leases, hurry=True)):
         for leftover in await finishing.published(wiring.ledger, publishers, lambda _: None):
             output.note(leftover.text)

@@ -22,6 +22,7 @@ from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate import golden
 from shadowscore.scorer.gate.golden import Candidate, Mark
 from shadowscore.scorer.times import iso, utc_now
+from shadowscore.scorer.wording import counted
 
 _STRATUM = ("subtype", "difficulty", "source")
 
@@ -121,7 +122,7 @@ def show(path: Path, *, as_json: bool) -> None:
     else:
         output.say(
             f"{path}, version {mark.version} of {iso(mark.built_at)}: "
-            f"{output.counted(len(rows), 'row')}, {quarantined:,} quarantined."
+            f"{counted(len(rows), 'row')}, {quarantined:,} quarantined."
         )
         table = ([*list(one.values())[:4], "thin" if one["thin"] else ""] for one in strata)
         output.table((*_STRATUM, "rows", ""), table)

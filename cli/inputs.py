@@ -18,6 +18,7 @@ from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate.golden import STALE_AFTER, Mark
 from shadowscore.scorer.times import as_utc, utc_now
+from shadowscore.scorer.wording import counted
 
 T = TypeVar("T")
 _MOST_SHOWN = 100
@@ -68,7 +69,7 @@ class InputFile:
     def exit_if_bad(self) -> None:
         """After the results, so that a script notices that they do not cover the whole file."""
         if self.bad:
-            output.note(f"{output.counted(self.bad, 'row')} could not be read; {self.good:,} were.")
+            output.note(f"{counted(self.bad, 'row')} could not be read; {self.good:,} were.")
             raise typer.Exit(InputError.exit_code)
 
     def warn_if_stale(self, mark: Mark) -> None:
@@ -100,4 +101,4 @@ class InputFile:
             self.warn_if_stale(self._mark)
         if self.quarantined:
             fate = "included, and the use logged" if self._release else "left out; see --release"
-            output.note(f"{output.counted(self.quarantined, 'quarantined row')} {fate}.")
+            output.note(f"{counted(self.quarantined, 'quarantined row')} {fate}.")

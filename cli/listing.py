@@ -6,6 +6,7 @@ from shadowscore.cli import costs, output
 from shadowscore.cli.pipeline import Pipeline
 from shadowscore.ledger import slices
 from shadowscore.scorer.times import END_OF_TIME, EPOCH, iso, utc_now
+from shadowscore.scorer.wording import counted
 from shadowscore.workers.poll import Listing
 
 
@@ -35,9 +36,7 @@ async def backfill(
     if is_current and await pipeline.ledger.read(slices.cursor, name) is None:
         await pipeline.ledger.write(slices.move_cursor, name, listing.end)
     span = "" if source.path else f" from {iso(listing.start)[:19]}Z to {iso(listing.end)[:19]}Z"
-    output.note(
-        f"Found {output.counted(listing.seen, 'trace')}{span}; {listing.sampled:,} sampled."
-    )
+    output.note(f"Found {counted(listing.seen, 'trace')}{span}; {listing.sampled:,} sampled.")
     return listing
 
 
@@ -46,4 +45,4 @@ async def show_cost(pipeline: Pipeline, listing: Listing, traces: int) -> None:
         examples = await costs.example_cases(pipeline.wiring, listing.examples)
         costs.warn_of_self_judging(pipeline.wiring, (case.model for case in examples))
         cost = await costs.judging_cost(pipeline.wiring, traces, examples)
-        output.note(f"Judging {output.counted(traces, 'trace')} costs {cost}.")
+        output.note(f"Judging {counted(traces, 'trace')} costs {cost}.")

@@ -14,6 +14,7 @@ from shadowscore.cli.status import show_status
 from shadowscore.ledger import leases, slices, work
 from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.times import utc_now
+from shadowscore.scorer.wording import counted
 from shadowscore.workers import finishing
 from shadowscore.workers.finishing import Leftover, OnProgress
 from shadowscore.workers.service import publishing, running
@@ -52,7 +53,7 @@ async def rescore(
     await prepare(pipeline)
     name = pipeline.wiring.source_name
     count = await pipeline.ledger.write(work.reopen_for_rescoring, name, since, until or utc_now())
-    output.note(f"Rescoring {output.counted(count, 'stored case')} with what they lack.")
+    output.note(f"Rescoring {counted(count, 'stored case')} with what they lack.")
     await _finish(pipeline, is_backfill=True, as_json=as_json)
 
 

@@ -61,15 +61,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def share(count: int, of: int) -> str:
-    """A rate never appears without its count."""
-    return f"{count / of:.1%} ({count:,} of {of:,})" if of else "unknown (0 of 0)"
-
-
 @contextmanager
 def progress(*, hidden: bool = False) -> Iterator["Progress"]:
     """Bars on stderr. Away from a terminal only their final state is written."""

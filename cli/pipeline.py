@@ -108,20 +108,16 @@ class Pipeline:
     @cached_property
     def publishers(self) -> list[Publisher]:
         wiring, ledger, source = self.wiring, self.ledger, self.settings.source
-        publishers = []
+        publishers = list(wiring.span_publishers)
         if source.kind == "langfuse":
             from shadowscore.integrations.langfuse.scores import LangfuseScores
 
             publishers.append(Publisher(ledger, outbox.SCORES, LangfuseScores(wiring.langfuse)))
-        if wiring.phoenix:
+        if wiring.phoenix and source.project:
             from shadowscore.integrations.phoenix.annotations import PhoenixAnnotations
-            from shadowscore.integrations.phoenix.evals import PhoenixEvals
 
-            spans = PhoenixEvals(wiring.phoenix, self.settings.phoenix.project)
-            publishers.append(Publisher(ledger, outbox.EVAL_SPANS, spans, spans.most_unconfirmed))
-            if source.project:
-                annotations = PhoenixAnnotations(wiring.phoenix, source.project)
-                publishers.append(Publisher(ledger, outbox.SCORES, annotations))
+            annotations = PhoenixAnnotations(wiring.phoenix, source.project)
+            publishers.append(Publisher(ledger, outbox.SCORES, annotations))
         others = {**self.review.destinations, **self.channels}
         return publishers + [Publisher(ledger, name, one) for name, one in others.items()]
 

@@ -1,12 +1,16 @@
 """How commands show results."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shadowscore.cli import output
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import Tally
+from shadowscore.scorer.wording import share
+
+if TYPE_CHECKING:
+    from shadowscore.scorer.review.report import Report
 
 _SHOWN = 300
 
@@ -43,7 +47,7 @@ def show_tallies(tallies: Mapping[str, Tally]) -> None:
     rows = (
         (
             name,
-            output.share(tally.count - tally.failed, tally.count) if tally.count else None,
+            share(tally.count - tally.failed, tally.count) if tally.count else None,
             None if tally.mean is None else f"{tally.mean:.3g}",
             tally.not_applicable,
             tally.undecided + tally.skipped,
@@ -51,6 +55,14 @@ def show_tallies(tallies: Mapping[str, Tally]) -> None:
         for name, tally in tallies.items()
     )
     output.table(("score", "passed", "mean", "not applicable", "unscored"), rows)
+
+
+def show_audit(found: "Report") -> None:
+    from shadowscore.scorer.review.wording import caveats, findings
+
+    output.table(("", "", ""), findings(found))
+    for caveat in caveats(found):
+        output.say(caveat)
 
 
 def show_case(case: Case) -> None:

@@ -11,6 +11,7 @@ from shadowscore.ledger.funnel import funnel
 from shadowscore.ledger.sql import database_now
 from shadowscore.ledger.why import waiting_text
 from shadowscore.scorer.times import floor_time
+from shadowscore.scorer.wording import counted
 
 _MEANINGS = {
     "seen": "listed at the source",
@@ -33,7 +34,7 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
     with ledger.reading() as db:
         counts = asdict(funnel(db)) | {"audited": audit.audited(db)}
         unpublished = outbox.unpublished(db)
-        notes = _waiting(db, unpublished) if with_waiting else []
+        notes = _waiting(db) if with_waiting else []
         open_alerts = len(alerts.listed(db, only_open=True))
         judged = budget.current_limits(db) is not None
         spent = budget.spent_on(db, floor_time(database_now(db), budget.DAY))
@@ -52,20 +53,14 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
     output.table(("", "", ""), rows)
     if judged:
         unpriced = f", {spent.unpriced_calls:,} without a price" if spent.unpriced_calls else ""
-        output.say(
-            f"Judge today: {output.counted(spent.calls, 'call')}{unpriced}, ${spent.usd:.2f}."
-        )
+        output.say(f"Judge today: {counted(spent.calls, 'call')}{unpriced}, ${spent.usd:.2f}.")
     if open_alerts:
-        notes.append(f"{output.counted(open_alerts, 'open alert')}: see `shadowscore alerts`.")
+        notes.append(f"{counted(open_alerts, 'open alert')}: see `shadowscore alerts`.")
     for note in notes:
         output.say(note)
     return sum(refused.values())
 
 
-def _waiting(db: Connection, unpublished: dict[str, dict[outbox.State, int]]) -> list[str]:
+def _waiting(db: Connection) -> list[str]:
     notes = [waiting_text(hold, *found) for hold, found in work.holds(db).items() if hold]
-    for name, states in unpublished.items():
-        count = states.get("pending", 0) + states.get("sent", 0)
-        if count and (cause := outbox.outage(db, name)):
-            notes.append(f"{outbox.described(name, count)} unpublished. {cause}")
-    return notes
+    return notes + [text for _, text in outbox.outages(db).values()]

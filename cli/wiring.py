@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shadowscore.ledger.database import Ledger
     from shadowscore.workers.metering import MeteredModel
     from shadowscore.workers.offline import Offline
+    from shadowscore.workers.publish import Publisher
     from shadowscore.workers.recording import Outlets
 
 
@@ -125,6 +126,18 @@ class Wiring:
         api = PhoenixApi(self.env["PHOENIX_COLLECTOR_ENDPOINT"], self.env.get("PHOENIX_API_KEY"))
         self._open.push_async_callback(api.close)
         return api
+
+    @cached_property
+    def span_publishers(self) -> "list[Publisher]":
+        """One, or none without Phoenix."""
+        if self.phoenix is None:
+            return []
+        from shadowscore.integrations.phoenix.evals import PhoenixEvals
+        from shadowscore.ledger.outbox import EVAL_SPANS
+        from shadowscore.workers.publish import Publisher
+
+        spans = PhoenixEvals(self.phoenix, self.settings.phoenix.project)
+        return [Publisher(self.ledger, EVAL_SPANS, spans, spans.most_unconfirmed)]
 
     @cached_property
     def source(self) -> "Source":

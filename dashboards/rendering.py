@@ -1,6 +1,7 @@
 """Templates. Everything is escaped, and no template marks anything as safe."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shadowscore.dashboards import cookies, links
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
+from shadowscore.scorer.wording import share
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -19,10 +21,6 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-
-
-def _share(count: int, of: int) -> str:
-    return f"{count / of:.1%} ({count:,} of {of:,})" if of else "none yet"
 
 
 def _plain(value: Any) -> str:
@@ -36,11 +34,11 @@ def _web_link(url: str | None) -> str | None:
 
 _templates.filters |= {
     "n": lambda number: f"{number:,}",
-    "percent": lambda share: f"{share:.1%}",
+    "percent": lambda rate: f"{rate:.1%}",
     "time": time_text,
     "segment": segment_text,
     "on": value_text,
-    "of": _share,
+    "of": partial(share, when_none="none yet"),
     "plain": _plain,
     "web_link": _web_link,
 }

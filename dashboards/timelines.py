@@ -59,15 +59,15 @@ def timeline(
         cells = rollups.windows(
             db, start, end, step, segment_keys=segment[:1], segment_value=segment[1], series=key
         )
-    seen = bands.between(db, key, floor_time(start, step), end) if total.count else []
-    tested = [one for one in seen if one.baseline is not None] if segment == ALL_TRAFFIC else []
+    has_band = total.count and segment == ALL_TRAFFIC
+    tested = bands.tested(db, key, floor_time(start, step), end, step) if has_band else []
     points = [
         _point(cell.bucket, cell.bucket + step, cells[cell], tested)
         for cell in sorted(cells)
         if cells[cell].count
     ]
     trust = calibrations.trust(db, *key) if series.role == "judge" else None
-    return Timeline(series, start, end, total, points, not seen or seen[-1].baseline is None, trust)
+    return Timeline(series, start, end, total, points, not bands.has_baseline(db, key, end), trust)
 
 
 def _point(start: datetime, end: datetime, tally: Tally, tested: Sequence[Band]) -> Band:

@@ -42,6 +42,12 @@ class Delivery:
     error: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Outage:
+    reason: str
+    since: datetime
+
+
 def described(destination: str, count: int) -> str:
     """The start of a sentence, such as "2 eval traces are"."""
     what = _CONTENTS.get(destination, "message")
@@ -172,11 +178,25 @@ def deliveries(db: Connection, trace_key: int) -> list[Delivery]:
     return [Delivery(*row) for row in db.execute(query)]
 
 
-def outage(db: Connection, destination: str) -> str | None:
+def outage(db: Connection, destination: str) -> Outage | None:
     """Why the destination could not be reached at the last try."""
-    reason: str | None = state.get(db, f"outage:{destination}")
-    return reason
+    noted = state.get(db, f"outage:{destination}")
+    return Outage(noted["reason"], datetime.fromisoformat(noted["since"])) if noted else None
 
 
 def note_outage(db: Connection, destination: str, reason: str | None) -> None:
-    state.put(db, f"outage:{destination}", reason)
+    earlier = outage(db, destination)
+    since = earlier.since if earlier else database_now(db)
+    noted = {"reason": reason, "since": since.isoformat()} if reason else None
+    state.put(db, f"outage:{destination}", noted)
+
+
+def outages(db: Connection) -> dict[str, tuple[Outage, str]]:
+    """The destinations that are down and have writes waiting, each with a sentence."""
+    found = {}
+    for destination, states in unpublished(db).items():
+        waiting = states.get("pending", 0) + states.get("sent", 0)
+        if waiting and (down := outage(db, destination)):
+            text = f"{described(destination, waiting)} unpublished. {down.reason}"
+            found[destination] = (down, text)
+    return found

@@ -86,7 +86,8 @@ def _delivery_notes(
         if not ours:
             continue
         least = min(ours, key=lambda one: _LEAST_DONE_FIRST.index(one.state))
-        cause = outbox.outage(db, destination) or least.error
+        outage = outbox.outage(db, destination)
+        cause = outage.reason if outage else least.error
         if least.state == "confirmed":
             link = links.get(destination)
             notes.append(f"{what}: published" + (f" at {link}" if link else ""))

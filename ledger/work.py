@@ -118,6 +118,14 @@ def holds(
     return {hold and Hold(hold): (count, note) for hold, count, note in rows}
 
 
+def untouched(db: Connection) -> tuple[int, datetime | None]:
+    """How many live traces wait for nothing but a worker, and when the first was found."""
+    query = select(func.count(), func.min(traces.c.found_at)).where(_HAS_WORK, traces.c.live)
+    query = query.where(traces.c.state == State.WAITING, traces.c.hold.is_(None))
+    count, first = db.execute(query.where(_unleased(database_now(db)))).one()
+    return count, first
+
+
 def wake(db: Connection, source: str) -> None:
     """Try all waiting work now: after a restart, a key or a budget may have been mended."""
     budget.lift_pause(db)

@@ -1,14 +1,11 @@
 """`audit`: what the random draws say about the judge and about the true failure rate."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shadowscore.cli import options, output
-
-if TYPE_CHECKING:
-    from shadowscore.scorer.review.report import Report
 
 
 def register(app: typer.Typer) -> None:
@@ -25,6 +22,7 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Estimate what the evaluators miss, from people's labels on random draws."""
+    from shadowscore.cli.results import show_audit
     from shadowscore.cli.wiring import Wiring
     from shadowscore.ledger.audit import report
 
@@ -34,11 +32,3 @@ def audit(
         output.emit(asdict(found))
     else:
         show_audit(found)
-
-
-def show_audit(found: "Report") -> None:
-    from shadowscore.scorer.review.wording import caveats, findings
-
-    output.table(("", "", ""), findings(found))
-    for caveat in caveats(found):
-        output.say(caveat)

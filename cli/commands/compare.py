@@ -7,6 +7,7 @@ import typer
 
 from shadowscore.cli import options, output
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.wording import share
 
 if TYPE_CHECKING:
     from shadowscore.cli.wiring import Wiring
@@ -114,7 +115,7 @@ def _show(found: "Comparison") -> None:
         ("A wins, B wins", f"{found.a_wins:,}, {found.b_wins:,}"),
         ("Ties", f"{found.ties:,}, of which {found.inconsistent:,} changed with the order"),
         ("Both bad", f"{found.both_bad:,}"),
-        ("Same in both orders", output.share(found.consistent, found.pairs - found.unscored)),
+        ("Same in both orders", share(found.consistent, found.pairs - found.unscored)),
         ("A's win rate", found.win_rate.text),
         ("at similar lengths", found.length_matched_win_rate.text),
     ]

@@ -6,6 +6,7 @@ import typer
 
 from shadowscore.cli import options, output
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.wording import counted
 
 
 def register(app: typer.Typer) -> None:
@@ -51,9 +52,7 @@ def drift(
             output.say(f"{at_text} {notice.headline}. {alert.resolution or alert.summary}")
     raised = sum(notice.change == "raised" for notice in replayed.notices)
     blank = f" {given.good - scores:,} rows have no score." if given.good > scores else ""
-    output.note(
-        f"{output.counted(scores, 'score')} raised {output.counted(raised, 'alert')}.{blank}"
-    )
+    output.note(f"{counted(scores, 'score')} raised {counted(raised, 'alert')}.{blank}")
     for subject, bands in replayed.bands.items():
         if all(band.baseline is None for band in bands):
             output.note(f"{subject.name}: too little history to learn a baseline.")

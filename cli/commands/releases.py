@@ -7,6 +7,7 @@ import typer
 
 from shadowscore.cli import options, output
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.wording import counted, share
 
 if TYPE_CHECKING:
     from shadowscore.cli.wiring import Wiring
@@ -62,7 +63,7 @@ def _show(run: "Run") -> None:
     rows = (
         (
             name,
-            output.share(one.scored - one.failed, one.scored),
+            share(one.scored - one.failed, one.scored),
             None if one.mean is None else f"{one.mean:.3g}",
             one.unscored,
             trust.text if name in run.scores and (trust := run.scores[name].trust) else "",
@@ -72,9 +73,7 @@ def _show(run: "Run") -> None:
     )
     output.table(("score", "passed", "mean", "unscored", ""), rows)
     if errors := [item.error for item in run.items if item.error]:
-        output.say(
-            f"The model function failed on {output.counted(len(errors), 'case')}: {errors[0]}"
-        )
+        output.say(f"The model function failed on {counted(len(errors), 'case')}: {errors[0]}")
 
 
 def _save(run: "Run", path: Path) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from shadowscore.cli import options, output
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.wording import counted
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -73,7 +74,7 @@ def export_sheet(
         raise InputError(f"{file} exists, and may hold labels. Choose another name.")
     count = write_sheet(Wiring.load(config), file, limit, by)
     output.say(
-        f"Wrote {output.counted(count, 'item')}. Put pass, fail or uncertain under `overall`, "
+        f"Wrote {counted(count, 'item')}. Put pass, fail or uncertain under `overall`, "
         f"then run `shadowscore review import {file}`."
     )
 
@@ -161,4 +162,4 @@ def _say_stored(new: int, as_json: bool) -> None:
     if as_json:
         output.emit({"labels": new})
     else:
-        output.say(f"Stored {output.counted(new, 'new or changed label')}.")
+        output.say(f"Stored {counted(new, 'new or changed label')}.")

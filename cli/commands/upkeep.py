@@ -6,6 +6,7 @@ import typer
 
 from shadowscore.cli import options, output
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.wording import counted
 
 
 def register(app: typer.Typer) -> None:
@@ -46,7 +47,7 @@ def retry(
         output.emit({"traces": traces, "writes": writes})
     elif traces or writes:
         output.say(
-            f"{output.counted(traces, 'trace')} and {output.counted(writes, 'write')} will be "
+            f"{counted(traces, 'trace')} and {counted(writes, 'write')} will be "
             "tried again by the running service, or by `shadowscore run --once`."
         )
     else:
@@ -70,7 +71,7 @@ def erase(
         output.emit({"user_id": user_id, "traces": traces})
     elif traces:
         output.say(
-            f"Erased the text of {output.counted(traces, 'trace')}. "
+            f"Erased the text of {counted(traces, 'trace')}. "
             "Copies in Langfuse, in Phoenix and in backups are untouched."
         )
     else:

@@ -39,10 +39,11 @@ def desk(request: Request, site: ThisSite, skip: str = "", done: str = "") -> Re
         item = (
             review.next_item(db, person, reviewers_per_item=each, skip=skipped) if person else None
         )
-        case = item and traces.stored_cases(db, [item.trace.key]).get(item.trace.key)
         if item:
             review.hold(db, item.trace.key, person)
             skipped.append(item.trace.key)
+    with site.ledger.reading() as db:
+        case = item and traces.stored_cases(db, [item.trace.key]).get(item.trace.key)
         waiting = review.count_open(db, reviewers_per_item=each, reviewer=person or None)
         scales, disputes = labels.scales(db), len(labels.disputes(db, _MOST_SKIPPED))
         judged = [s.name for s in instruments.all_series(db) if s.current and s.role == "judge"]

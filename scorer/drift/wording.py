@@ -5,6 +5,7 @@ from datetime import datetime
 from shadowscore.scorer.alerts import Alert, shown_segment
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
+from shadowscore.scorer.wording import counted
 
 
 def segment_text(segment: Segment) -> str:
@@ -30,7 +31,7 @@ def summary(alert: Alert, scale: Scale) -> str:
     levels = (value_text(level or 0, scale) for level in (alert.baseline, alert.value))
     named = alert.segment != ALL_TRAFFIC and alert.kind != "mix_shift"
     where = f" in {segment_text(alert.segment)}" if named else ""
-    traces = "1 trace" if alert.count == 1 else f"{alert.count:,} traces"
+    traces = counted(alert.count or 0, "trace")
     text = f"{what} from {' to '.join(levels)}{where}, on {traces} since {time_text(alert.since)}."
     if alert.kind == "mix_shift":
         text += f" No segment got worse: traffic moved to {segment_text(alert.segment)}."

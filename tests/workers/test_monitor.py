@@ -11,9 +11,11 @@ from shadowscore.cli.pipeline import Pipeline
 from shadowscore.cli.running import prepare
 from shadowscore.cli.settings import parse_settings
 from shadowscore.cli.wiring import Wiring
-from shadowscore.ledger import alerts
+from shadowscore.ledger import alerts, outbox
+from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.times import floor_time, utc_now
 from shadowscore.workers.poll import Listing
+from tests.doubles.http import Reply
 from tests.doubles.traces import traffic
 
 HOUR = timedelta(hours=1)
@@ -143,3 +145,42 @@ async def test_a_growing_queue_is_an_alert(days):
     await days.pipeline.watch()
     (alert,) = await days.pipeline.ledger.read(alerts.listed, kind="review_backlog")
     assert "0 were reviewed" in alert.summary
+
+
+async def test_traces_that_no_worker_takes_up_are_an_alert(days):
+    pipeline, later = days.pipeline, utc_now() + 3 * HOUR
+
+    async def alerted(now):
+        await pipeline.monitor.step(now)
+        found = await pipeline.ledger.read(alerts.listed, only_open=True, name="workers")
+        return [(one.kind, one.severity, one.summary[:33]) for one in found]
+
+    await days.pass_hours(1)
+    days._langfuse.add(traffic(12, days.now, days.now + HOUR, first=10_000))
+    await pipeline.poller.poll(days.now + 2 * HOUR)
+    assert await alerted(utc_now()) == []
+    assert await alerted(later) == [("silence", "critical", "No worker has taken up 12 traces,")]
+    await once.evaluate_all(pipeline)
+    assert await alerted(later) == []
+
+
+async def test_a_destination_that_stays_down_is_a_warning_until_it_is_back(days):
+    pipeline, later = days.pipeline, utc_now() + HOUR
+    (scores,) = (one for one in pipeline.publishers if one.name == outbox.SCORES)
+
+    async def alerted(now):
+        await pipeline.monitor.step(now)
+        found = await pipeline.ledger.read(alerts.listed, only_open=True, name=outbox.SCORES)
+        return [(one.severity, one.summary[:32]) for one in found]
+
+    days._langfuse.add(traffic(12, days.now, days.now + HOUR, first=10_000))
+    await pipeline.poller.poll(days.now + 2 * HOUR)
+    await once.evaluate_all(pipeline)
+    days._langfuse.fault = lambda _: Reply(401, {})
+    with pytest.raises(ServiceError):
+        await scores.send()
+    assert await alerted(utc_now()) == []
+    assert await alerted(later) == [("warning", "12 score writes are unpublished.")]
+    days._langfuse.fault = lambda _: None
+    await scores.send()
+    assert await alerted(later) == []

@@ -7,13 +7,14 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from shadowscore.ledger import alert_news, alerts, budget, events, review, slices, work
+from shadowscore.ledger import alert_news, alerts, budget, events, outbox, review, slices, work
 from shadowscore.ledger.traces import Hold
 from shadowscore.scorer.alerts import Alert, Kind, Severity
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.wording import time_text
 from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.times import floor_time
+from shadowscore.scorer.wording import counted
 
 _BRIEF_OUTAGE = timedelta(minutes=10)
 _SMALL_BACKLOG = 20
@@ -38,6 +39,7 @@ def watch_troubles(
         if alert.until is None and alert.kind != "judge_drift"
     }
     found = [*_judge(db, now), *_backlog(db, settings, now, ("review_backlog", None) in open_now)]
+    found += [*_unpublished(db, now), *_unevaluated(db, settings, now)]
     found += _silence(db, settings, polled_source, now) if polled_source else []
     for trouble in found:
         known = open_now.pop((trouble.kind, trouble.name), None)
@@ -116,6 +118,23 @@ def _silence(
             severity: Severity = "critical" if polled - last > usual * 3 else "warning"
             text = f"The source has had no traces since {time_text(last)}."
             yield _Trouble("silence", None, severity, last, text)
+
+
+def _unevaluated(db: Connection, settings: DriftSettings, now: datetime) -> Iterator[_Trouble]:
+    count, since = work.untouched(db)
+    if since and now - since > settings.silence:
+        text = (
+            f"No worker has taken up {counted(count, 'trace')}, the first found at "
+            f"{time_text(since)}. Check that the workers and Redis run, and add workers if they do."
+        )
+        yield _Trouble("silence", "workers", "critical", since, text)
+
+
+def _unpublished(db: Connection, now: datetime) -> Iterator[_Trouble]:
+    """Only a warning, since nothing is lost and the detectors read the ledger."""
+    for destination, (outage, text) in outbox.outages(db).items():
+        if now - outage.since > _BRIEF_OUTAGE:
+            yield _Trouble("silence", destination, "warning", outage.since, text)
 
 
 def _judge_changes(db: Connection, settings: DriftSettings, now: datetime) -> None:
