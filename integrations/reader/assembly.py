@@ -103,7 +103,9 @@ def _innermost_models(tree: Tree) -> Iterator[Span]:
 
 def _call_log(tree: Tree, dialogue: Dialogue) -> CallLog:
     log = CallLog()
-    tools = {span.id: tool_identity(span)[0] for span in tree.spans if span.kind == "tool"}
+    # A handoff's span repeats the model's call to `transfer_to_…`.
+    runs = (s for s in tree.spans if s.kind == "tool" and not s.name.startswith("handoff to "))
+    tools = {span.id: tool_identity(span)[0] for span in runs}
     for span in tree.spans:
         # A framework and a decorator may both trace one call.
         if span.id in tools and tools.get(span.parent_id or "") != tools[span.id]:

@@ -30,12 +30,14 @@ _INPUTS = (
     *("input.value", "gen_ai.input.messages", "langfuse.observation.input"),
     *("langfuse.trace.input", "traceloop.entity.input", "ai.prompt.messages", "ai.prompt"),
     *("mlflow.spanInputs", "pydantic_ai.all_messages", "gen_ai.prompt"),
+    *("gcp.vertex.agent.tool_call_args", "gcp.vertex.agent.llm_request"),
 )
 _OUTPUTS = (
     *("gen_ai.tool.call.result", "ai.toolCall.result", "tool_response", "output.value"),
     *("gen_ai.output.messages", "gen_ai.output", "langfuse.observation.output"),
     *("langfuse.trace.output", "traceloop.entity.output", "ai.response.text"),
     *("ai.response.object", "mlflow.spanOutputs", "final_result", "gen_ai.completion"),
+    *("gcp.vertex.agent.tool_response", "gcp.vertex.agent.llm_response"),
 )
 _FACTS = {
     "model": (

@@ -13,8 +13,9 @@ from shadowscore.integrations.reader.texts import (
     text_in,
     whole_text,
 )
-from shadowscore.integrations.reader.tree import Tree, end_of
+from shadowscore.integrations.reader.tree import Tree, end_of, start_of
 from shadowscore.integrations.spans import Span
+from shadowscore.scorer.checks.sources import hands_over_answer
 
 _SPEAKERS = ("llm", "agent", "chain")
 # A model call under one of these serves that step, and does not speak to the user.
@@ -80,10 +81,18 @@ class Dialogue:
 
     def _find_question(self) -> tuple[Span | None, str | None]:
         candidates = self._candidates()
-        # Of several model calls, the one that answered was asked what it answered.
-        candidates.sort(key=lambda span: (span.kind == "llm") * (1 + (span is not self._answerer)))
-        if candidates and self._tree.root.is_root:
-            candidates.sort(key=lambda span: span is not self._tree.root)
+        replied = min((s.end for s in self.front if s.kind == "llm" and s.end), default=None)
+
+        def distance(span: Span) -> int:
+            if span is self._tree.root and span.is_root:
+                return 0
+            if span.kind == "llm":
+                # Of several model calls, the one that answered was asked what it answered.
+                return 2 if span is self._answerer else 3
+            # A step that began after a model's reply was given that reply.
+            return 4 if replied and start_of(span) >= replied and span is not self._answerer else 1
+
+        candidates.sort(key=distance)
         for span in candidates:
             if found := self._question_of(span):
                 return span, self._without_template(span, found)
@@ -146,4 +155,8 @@ def _last_words(turns: Sequence[Turn]) -> str | None:
     spoken = [turn for turn in since if turn.role == "assistant"]
     if not spoken:
         return None
+    for call in spoken[-1].calls:
+        if hands_over_answer(call.name) and (given := whole_text(call.arguments)):
+            alone = isinstance(call.arguments, dict) and len(call.arguments) == 1
+            return (text_in(call.arguments, ANSWER_KEYS) if alone else None) or given
     return (spoken[-1].text or None) if spoken[-1].calls else spoken[-1].text or ""

@@ -1,7 +1,9 @@
 """Chat messages in any framework's spelling, told apart by their shape."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeGuard
 
 from shadowscore.integrations.files.values import as_json
 from shadowscore.integrations.payloads import as_json_text, decoded
@@ -17,6 +19,7 @@ _BODIES = ("content", "parts", "blocks", "contents", "text")
 _WRAPPERS = (
     *("messages", "choices", "generations", "candidates", "contents", "message", "delta"),
     *("update", "kwargs", "input", "output", "prompt", "args", "data", "message_content"),
+    *("content", "new_message"),
 )
 _INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
 _TEXTS = {"text", "input_text", "output_text", "refusal", "user_prompt"}
@@ -35,6 +38,8 @@ _IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id
 _NAMES = ("name", "toolName", "tool_name", "tool.name", "tool")
 _ARGUMENTS = ("arguments", "args", "input", "tool.args", "tool_kwargs", "kwargs", "parameters")
 _FINISHES = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
+_ACTS = re.compile(r"(?m)^(?:Thought|Action|Calling tools):")
+_MCP_RESULT = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
 _DEEPEST = 8
 
 
@@ -79,7 +84,7 @@ def first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 def turns_of(value: Any, role: str, depth: int = _DEEPEST) -> list[Turn]:
     """Empty when the value holds no messages. Content blocks outside a message get `role`."""
-    value = decoded(value)
+    value = as_json(value)
     if not depth or not isinstance(value, dict | list):
         return []
     if isinstance(value, list):
@@ -100,20 +105,34 @@ def _listed(items: list[Any], role: str, depth: int) -> list[Turn]:
         return _message({"content": items[1]}, _ROLES[items[0]])
     if items and all(isinstance(item, dict) and _is_bare_block(item) for item in items):
         return _message({"content": items}, role)
-    return [turn for item in items for turn in turns_of(item, role, depth - 1)]
+    turns = [turn for item in items for turn in turns_of(item, role, depth - 1)]
+    for before, turn in pairwise(turns):
+        # A ReAct agent is given its tools' results in the user's role.
+        observes = turn.asks and str(turn.text).startswith("Observation:")
+        if observes and before.role == "assistant" and _ACTS.search(before.text or ""):
+            turn.role = "tool"
+    return turns
 
 
 def _unwrapped(wrapper: dict[str, Any], role: str, depth: int) -> list[Turn]:
     if "lc" in wrapper and isinstance(wrapper.get("kwargs"), dict) and wrapper.get("id"):
         wrapper = {"kwargs": {"type": str(wrapper["id"][-1:]).strip("[']"), **wrapper["kwargs"]}}
     for key in _WRAPPERS:
+        # Gemini's `content` is a message. Anyone else's is what a message says.
+        if key == "content" and not isinstance(wrapper.get(key), dict):
+            continue
         if key in wrapper and (turns := turns_of(wrapper[key], role, depth - 1)):
             turns[-1].finish_reason = turns[-1].finish_reason or _finish_reason(wrapper)
-            if role == "user" and (given := first(wrapper, _INSTRUCTIONS)):
+            if role == "user" and (given := _instructions(wrapper)):
                 body = given if isinstance(given, dict) else {"content": given}
                 turns = [*_message(body, "system"), *turns]
             return turns
     return []
+
+
+def _instructions(request: dict[str, Any]) -> Any:
+    config = request.get("config")
+    return first({**config, **request} if isinstance(config, dict) else request, _INSTRUCTIONS)
 
 
 def _role(record: dict[str, Any]) -> str | None:
@@ -248,26 +267,41 @@ def _defines_a_tool(body: dict[str, Any]) -> bool:
 def _reply(record: dict[str, Any]) -> Reply:
     name = first(record, _NAMES)
     content = result_of(first(record, ("content", "output", "result", "response")))
-    failed = record.get("is_error") is True or record.get("status") == "error"
-    return Reply(_id(record), name if isinstance(name, str) else None, content, failed)
+    return Reply(_id(record), name if isinstance(name, str) else None, content, has_failed(record))
+
+
+def has_failed(reply: dict[str, Any]) -> bool:
+    return first(reply, ("is_error", "isError")) is True or reply.get("status") == "error"
+
+
+def is_tool_reply(value: Any) -> TypeGuard[dict[str, Any]]:
+    """A tool's message, or an MCP server's reply, as against the tool's own data."""
+    if not isinstance(value, dict) or "content" not in value:
+        return False
+    from_mcp = value.keys() <= _MCP_RESULT and _is_text_blocks(value["content"])
+    return from_mcp or value.get("type") == "tool" or "tool_call_id" in value
 
 
 def result_of(value: Any) -> Any:
     """A tool's result without the message or the content blocks around it."""
     value = as_json(value)
-    if isinstance(value, dict):
-        if value.get("type") == "tool" and "content" in value:
-            return result_of(value["content"])
-        if value.keys() == {"type", "value"} and value["type"] in ("json", "text"):
-            return as_json(value["value"])
-    if isinstance(value, list) and value and all(map(_is_text_block, value)):
+    if is_tool_reply(value):
+        return result_of(value["content"])
+    is_tagged = isinstance(value, dict) and value.keys() == {"type", "value"}
+    if is_tagged and value["type"] in ("json", "text"):
+        return as_json(value["value"])
+    if _is_text_blocks(value):
         return as_json("\n".join(block["text"] for block in value))
     return value
+
+
+def _is_text_blocks(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_is_text_block, value))
 
 
 def _is_text_block(block: Any) -> bool:
     return (
         isinstance(block, dict)
         and isinstance(block.get("text"), str)
-        and block.keys() <= {"type", "text", "annotations", "cache_control"}
+        and block.keys() <= {"type", "text", "annotations", "cache_control", "meta", "_meta"}
     )

@@ -3,17 +3,18 @@
 from typing import Any
 
 from shadowscore.integrations.files.row import column_key
+from shadowscore.integrations.files.values import as_json
 from shadowscore.integrations.payloads import as_json_text, decoded
 
 QUESTION_KEYS = (
     *("question", "userquestion", "query", "userquery", "querystr", "userinput", "usermessage"),
     *("usermsg", "userprompt", "message", "input", "inputs", "prompt", "q", "task", "text"),
-    *("content", "request", "querybundle", "kwargs", "args"),
+    *("content", "contents", "request", "querybundle", "kwargs", "args"),
 )
 ANSWER_KEYS = (
     *("answer", "finalanswer", "finaloutput", "response", "reply", "output", "outputs"),
     *("outputtext", "result", "generation", "completion", "text", "content", "message"),
-    *("returnvalues", "choices"),
+    *("returnvalues", "choices", "raw"),
 )
 _SUFFIXES = {QUESTION_KEYS: ("question", "query"), ANSWER_KEYS: ("answer", "reply", "response")}
 _DEEPEST = 5
@@ -21,7 +22,7 @@ _DEEPEST = 5
 
 def text_in(value: Any, keys: tuple[str, ...], depth: int = _DEEPEST) -> str | None:
     """The text under one of the keys, or the value itself when it is text. Else None."""
-    inner = decoded(value)
+    inner = as_json(value)
     if isinstance(inner, str):
         # "Hello" in its quotes may be JSON or just what somebody typed, and reads the same.
         return inner
@@ -65,7 +66,7 @@ def whole_text(value: Any) -> str | None:
 
 def looked_up(value: Any, keys: tuple[str, ...]) -> Any:
     """The first of the keys in an object, or among a function's keyword arguments."""
-    value = decoded(value)
+    value = as_json(value)
     if not isinstance(value, dict):
         return None
     if isinstance(value.get("kwargs"), dict):

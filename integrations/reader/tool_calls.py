@@ -10,7 +10,14 @@ from typing import Any
 from shadowscore.integrations.files.values import as_json
 from shadowscore.integrations.payloads import as_json_text, storable
 from shadowscore.integrations.reader.attributes import tool_identity
-from shadowscore.integrations.reader.messages import Call, Reply, Turn, result_of
+from shadowscore.integrations.reader.messages import (
+    Call,
+    Reply,
+    Turn,
+    has_failed,
+    is_tool_reply,
+    result_of,
+)
 from shadowscore.integrations.spans import Span
 from shadowscore.scorer.case import ToolCall
 from shadowscore.scorer.checks.sources import as_text
@@ -18,6 +25,7 @@ from shadowscore.scorer.times import EPOCH
 
 # Pydantic AI has the model hand over its answer by "calling" this. Nothing runs.
 _OUTPUT_TOOL = "final_result"
+_SIGNATURE = {"args", "kwargs"}
 
 
 @dataclass(slots=True, eq=False)
@@ -29,8 +37,8 @@ class _Entry:
     error: str | None = None
     user_turn: str | None = None
     has_span: bool = False
-    requested: bool = False
-    """A model's output has been matched to it."""
+    requested: Span | None = None
+    """The model call whose output has been matched to it."""
 
 
 class CallLog:
@@ -47,9 +55,9 @@ class CallLog:
         result = result_of(span.output)
         wrapper = as_json(span.output)
         error = span.error
-        if isinstance(wrapper, dict) and wrapper.get("type") == "tool":
+        if is_tool_reply(wrapper):
             call_id = call_id or wrapper.get("tool_call_id")
-            error = error or (as_json_text(result) if wrapper.get("status") == "error" else None)
+            error = error or (as_json_text(result) if has_failed(wrapper) else None)
         call = Call(call_id and str(call_id), name, _arguments(span.input))
         entry = self._new(call, span.start or EPOCH)
         entry.result, entry.error, entry.has_span = result, error, True
@@ -57,10 +65,14 @@ class CallLog:
     def add_requests(self, calls: Iterable[Call], model: Span) -> None:
         since = model.start or EPOCH
         for call in calls:
+            if any(_is_same_call(entry.requested, model) for entry in self._like(call)):
+                continue
             later = (entry for entry in self._known[call.name, None] if entry.at >= since)
             waiting = (entry for entry in chain(self._like(call), later) if not entry.requested)
             entry = next(waiting, None) or self._new(call, model.end or since)
-            entry.requested = True
+            entry.requested = model
+            if _wraps(entry.arguments, call.arguments):
+                entry.arguments = call.arguments
             self._index(call, entry)
 
     def add_conversation(
@@ -126,6 +138,23 @@ class CallLog:
                 self._known[call.name, key].append(entry)
 
 
+def _is_same_call(one: Span | None, other: Span) -> bool:
+    """Two instrumentations may record one model call, each under its own parent."""
+    if one is None or one is other or not (one.start and one.end and other.start and other.end):
+        return False
+    return one.start <= other.start < other.end <= one.end
+
+
+def _wraps(recorded: Any, requested: Any) -> bool:
+    """A span may hold the arguments by position, or under a key of the framework's."""
+    if not isinstance(requested, dict) or not requested:
+        return False
+    if isinstance(recorded, dict) and recorded.keys() & requested.keys():
+        return False
+    text = as_json_text([recorded])
+    return all(as_json_text([value])[1:-1] in text for value in requested.values())
+
+
 def _answered(reply: Reply, unanswered: list[tuple[Call, _Entry]]) -> _Entry | None:
     """Takes the call with the reply's id off the list; failing that, the oldest of its name."""
     places = range(len(unanswered))
@@ -138,7 +167,8 @@ def _answered(reply: Reply, unanswered: list[tuple[Call, _Entry]]) -> _Entry | N
 
 def _arguments(recorded: Any) -> Any:
     value = as_json(recorded)
-    if isinstance(value, dict) and value and value.keys() <= {"args", "kwargs"}:
+    keys = set(value) if isinstance(value, dict) else set()
+    if keys and (keys <= _SIGNATURE or keys >= _SIGNATURE):
         positional, named = value.get("args"), value.get("kwargs") or {}
         if not positional:
             return named

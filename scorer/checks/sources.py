@@ -21,12 +21,18 @@ def decoded(value: Any) -> Any:
         return value
 
 
+def hands_over_answer(tool: str) -> bool:
+    """Some agents answer by calling a tool. Its result echoes the answer, and cannot back it."""
+    return tool in ("final_answer", "final_output") or tool.startswith("final_result")
+
+
 def tool_passages(calls: Iterable[ToolCall], beside: Iterable[Passage]) -> list[Passage]:
     """The calls' results as passages, without those that are passages already."""
     known, found = {passage.text for passage in beside}, []
     for position, call in enumerate(calls, 1):
         text = as_text(call.result)
-        if text.strip() and text not in known and not call.error:
+        backs = not (call.error or hands_over_answer(call.name))
+        if backs and text.strip() and text not in known:
             known.add(text)
             found.append(Passage(id=f"tool:{call.name}:{position}", text=text))
     return found

@@ -75,7 +75,7 @@ EXPORTED = {
         "deepseek/deepseek-chat",
     ),
     "spans_genai_any_agent_llamaindex.json": (
-        *("Find what year", '{"steps"', 3),
+        *("Find what year", '{"steps"', 2),
         *(["get_current_time", "write_file", "final_output"], "mistral/mistral-small-latest"),
     ),
     "spans_genai_openai_agents.json": (
