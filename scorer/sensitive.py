@@ -96,7 +96,7 @@ _SHAPES = (
     _Shape("password", "://", r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@", _not_a_reference),
     _Shape(
         "password",
-        "pass|secret|key|token",
+        "pass[wp]|secret|api.?key|token",
         rf"(?i){SECRET_NAME}[\\\"'*]{{0,3}}(?: ?[:=]| is:?)[ \\\"'`*]{{0,5}}"
         r"((?:[^\s\\\"'`,;.&)]|[.&](?=\w)){6,}+)",
         _not_a_word,

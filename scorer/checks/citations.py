@@ -19,6 +19,7 @@ from shadowscore.scorer.user_patterns import UserPattern
 
 _BRACKETED = r"\[\^?([^\[\]\n]{1,200})\](?!\()|【([^【】\n]{1,200})】"
 _SOURCE_WORD = r"(?:passage|source|document|doc|excerpt|chunk|context|ref)s?"
+_PREFIX = rf"{_SOURCE_WORD}(?:[: ]+#?|#?(?=\d+$))"
 _NUMBERED = r"(?i)\bpassage #?(\d{1,2})\b"
 _VERSION = (
     r"(?i),? ?(?:@ ?v?|\(?\b(?:v\.?|ver\.?|version|rev\.?|revision) ?)(\d[\w.-]{0,20}(?<!\.)"
@@ -88,7 +89,8 @@ class Citations(Check):
             if _name(item.id) in passages or _looks_like_an_id(item.id, forms)
         ]
         # A passage's own footnote marks and cross-references may be quoted.
-        given = "\n".join([*evidence_texts(case), *conversation_texts(case)]) if candidates else ""
+        unknown = any(_name(item.id) not in passages for item in candidates)
+        given = "\n".join([*evidence_texts(case), *conversation_texts(case)]) if unknown else ""
         quoted = {item.id for item in _candidates(given)}
         yield from (c for c in candidates if _name(c.id) in passages or c.id not in quoted)
 
@@ -152,7 +154,8 @@ def _with_version(text: str, span: Span, cited: str) -> _Citation:
 
 def _name(cited: str) -> str:
     """`[2]`, `Passage 2` and `source: 2` are one name."""
-    return re.sub(rf"^{_SOURCE_WORD}(?:[: ]+#?|#?(?=\d+$))", "", cited.strip("[] ").casefold())
+    name = cited.strip("[] ").casefold()
+    return name[prefix.end() :] if (prefix := re.match(_PREFIX, name)) else name
 
 
 def _form(identifier: str) -> str:

@@ -28,6 +28,8 @@ _CHANGES = {
 }
 # Comparing every claim with every rule would take quadratic time.
 _CANDIDATES = 40
+_OPENS_LATER = r"(?:then|afterwards?|after that)\b"
+_ENDS_LATER = r"(?:afterwards?|later)\W*$"
 _HAVE_TO = ("have to ", "has to ", " got to ")
 
 
@@ -43,7 +45,8 @@ class Obligations(Heuristic):
     """
 
     def compare(self, case: Case, claims: tuple[Claim, ...], evidence: list[str]) -> Result:
-        sources = list(_sources(evidence, {s for c in claims for s in stems(c.text)}))
+        spoken = {claim: stems(claim.text) for claim in _with_sequels(claims)}
+        sources = list(_sources(evidence, set().union(*spoken.values())))
         rules = [source.statement for source in sources if source.statement.force in _CHANGES]
         if not rules:
             return Result.not_applicable("the evidence states no rule in English on this matter")
@@ -54,8 +57,8 @@ class Obligations(Heuristic):
                 by_word[word].append(source)
         matched = [
             (claim, *match)
-            for claim in _with_sequels(claims, case.answer or "")
-            if not ruled.isdisjoint(stems(claim.text))
+            for claim, about in spoken.items()
+            if not ruled.isdisjoint(about)
             for said in statements(claim.text)
             if (match := _closest(said, by_word))
         ]
@@ -84,18 +87,17 @@ def _sources(evidence: list[str], spoken_of: set[str]) -> Iterator[_Source]:
     texts = dict.fromkeys(text[start:end] for text in evidence for start, end in sentences(text))
     for sentence in texts:
         found = words(sentence)
-        binds = not BINDING_WORDS.isdisjoint(found) or any(one in sentence for one in _HAVE_TO)
+        binds = not BINDING_WORDS.isdisjoint(found) or any(map(sentence.__contains__, _HAVE_TO))
         if binds and not spoken_of.isdisjoint(stems_of(found)):
             yield from (_Source(statement, sentence) for statement in statements(sentence))
 
 
-def _with_sequels(claims: tuple[Claim, ...], answer: str) -> Iterator[Claim]:
+def _with_sequels(claims: tuple[Claim, ...]) -> Iterator[Claim]:
     """ "Restart the pump. Then inspect it." gives an order only when read as one."""
     yield from claims
     for claim, sequel in pairwise(claims):
-        if re.search(
-            r"(?i)^(?:then|afterwards?|after that)\b|(?:afterwards?|later)\W*$", sequel.text
-        ):
+        text = sequel.text.lower()
+        if re.match(_OPENS_LATER, text) or re.search(_ENDS_LATER, text):
             yield Claim(claim.start, sequel.end, f"{claim.text}; {sequel.text}")
 
 
@@ -129,6 +131,8 @@ def _change(said: Statement, rule: Statement, *, reordered: bool) -> str | None:
 
 
 def _reorders(said: Statement, rule: Statement) -> bool:
+    if not (said.first and rule.first):
+        return False
     first, second = rule.first - rule.second, rule.second - rule.first
     early, late = said.first - said.second, said.second - said.first
     crossed = len(early & second), len(late & first)

@@ -64,8 +64,9 @@ _AFTER = (
     r"(?P<unit>[%％€℃℉]|km/h|n[·-]m|(?:ft|foot)[·-](?:lb|pound)s?|lb-ft|[a-zμµ]{1,12}+))?"
 )
 _IN_DIGITS = (
-    r"(?P<number>\d(?:\d{0,2}(?:[ \u00a0\u202f]\d{3}){1,6}(?![\d,.]\d|\d)"
-    r"|\d{0,30}+(?:[.,]\d{1,30}+){0,8}+)|[¼½¾](?<!\d.))(?=" + _AFTER + ")"
+    # With one class in front, the search skips to the next digit without trying the pattern.
+    r"(?P<number>[\d¼½¾](?:(?<=\d)(?:\d{0,2}(?:[ \u00a0\u202f]\d{3}){1,6}(?![\d,.]\d|\d)"
+    r"|\d{0,30}+(?:[.,]\d{1,30}+){0,8}+)|(?<!\d)(?<!\d.)))(?=" + _AFTER + ")"
 )
 _IN_WORDS = rf"\b(?P<number>(?:{_TENS})(?:[ -](?:{_ONES}))?|{_TEENS}|{_ONES})\b(?=" + _AFTER + ")"
 

@@ -1,6 +1,7 @@
 """The English in which rules are stated. Patterns match the output of `plain`."""
 
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 
@@ -206,15 +207,17 @@ def negated(force: Force, text: str) -> Force:
 
 def stems(text: str) -> list[str]:
     """Of the words that say what a rule is about."""
-    return stems_of(words(text))
+    return list(stems_of(words(text))) if text else []
 
 
-def stems_of(found: list[str]) -> list[str]:
-    return [_stem(word) for word in found if word not in _FILLER]
+def stems_of(found: list[str]) -> Iterator[str]:
+    return filter(None, map(_stem, found))
 
 
 @lru_cache(maxsize=30_000)
 def _stem(word: str) -> str:
+    if word in _FILLER:
+        return ""
     # A stemmer holds state, so threads cannot share one.
     stem: str = Stemmer("english", 0).stemWord(_SYNONYMS.get(word, word))
     return stem if not stem.isalpha() else stem[:6].removesuffix("i")

@@ -88,10 +88,10 @@ def _sequence(text: str) -> Statement | None:
 
 def _statement(clause: str) -> Statement:
     clause, softened = re.subn(english.SOFTENER, " ", clause)
-    only = bool(re.search(r"\bonly\b", clause))
+    only = "only" in clause and bool(re.search(r"\bonly\b", clause))
     main, link, other = _split(clause, english.LINK)
     main, word, scope = _split(main, english.SCOPE)
-    if not word:
+    if other and not word:
         other, word, scope = _split(other, english.SCOPE)
     force, main = _force(main)
     if force is Force.NONE and link:
@@ -162,10 +162,16 @@ def _split(clause: str, pattern: str) -> tuple[str, str, str]:
 @lru_cache(maxsize=16)
 def _force(text: str) -> tuple[Force, str]:
     """The force, and the text without the words that gave it."""
-    found = {Force[cue.lastgroup or ""] for cue in re.finditer(english.CUES, text)}
+    found: set[Force] = set()
+
+    def take(cue: re.Match[str]) -> str:
+        found.add(Force[cue.lastgroup or ""])
+        return " "
+
+    rest = re.sub(english.CUES, take, text)
     if not found:
         return Force.NONE, text
-    force, rest = min(found), re.sub(english.CUES, " ", text)
+    force = min(found)
     if (force is Force.ADVISED and re.search(english.NEGATIVE, rest)) or (
         force is Force.ADVISED and Force.AVOIDED in found
     ):

@@ -54,7 +54,7 @@ def words(text: str) -> list[str]:
     else:
         found = re.findall(f"(?:[^\\W_{_UNSPACED}]++|[{_INDIC}])++", text)
     # Words are keys of caches, and an encoded image is one word.
-    if max(map(len, found), default=0) > _LONGEST_WORD:
+    if len(text) > _LONGEST_WORD and max(map(len, found), default=0) > _LONGEST_WORD:
         return [word[:_LONGEST_WORD] for word in found]
     return found
 
