@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from shadowscore.cli import demo_extras, once, output, running, serving
+from shadowscore.cli import demo_extras, once, options, output, running, serving
 from shadowscore.cli.environment import langfuse_access, read_environment
 from shadowscore.cli.listing import backfill, show_cost
 from shadowscore.cli.pipeline import Pipeline
@@ -66,7 +66,7 @@ def run(wishes: Wishes) -> None:
     with ExitStack() as stack:
         dashboard = phoenix = None
         if wishes.serve:
-            listening = serving.listen(serving.DEFAULT_HOST, wishes.port, env, or_any_port=True)
+            listening = serving.listen(options.DEFAULT_HOST, wishes.port, env, or_any_port=True)
             dashboard = stack.enter_context(listening)
             phoenix = _start_phoenix(stack) if wishes.phoenix else None
         if phoenix:

@@ -25,6 +25,14 @@ _TIME_HELP = "An ISO 8601 time (UTC unless it says otherwise), or an age such as
 Since = Annotated[str | None, typer.Option(metavar="TIME", help=f"From then. {_TIME_HELP}")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to then, not including it.")]
 
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8377
+
+Host = Annotated[
+    str, typer.Option(help="The dashboard's address. Any but loopback needs a password or a proxy.")
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="Its port. 0 takes any free one.")]
+
 
 def use_config(config: Path | None) -> None:
     """For a --config that comes before the command that needs it."""

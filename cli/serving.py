@@ -11,24 +11,15 @@ import errno
 import socket
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
+from shadowscore.cli.options import DEFAULT_HOST
 from shadowscore.dashboards import links
 from shadowscore.dashboards.access import PASSWORD, USER_HEADER, Access, is_loopback
 from shadowscore.scorer.errors import InputError
 
 if TYPE_CHECKING:
     from shadowscore.cli.wiring import Wiring
-
-DEFAULT_HOST = "127.0.0.1"
-DEFAULT_PORT = 8377
-
-Host = Annotated[
-    str, typer.Option(help="The dashboard's address. Any but loopback needs a password or a proxy.")
-]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="Its port. 0 takes any free one.")]
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,7 +86,7 @@ def test_the_notebook_runs_and_draws(tmp_path):
 
 def test_help_loads_no_heavy_library():
     code = "import sys, shadowscore.cli.app; print(*sys.modules)"
-    assert not {"sqlalchemy", "openai", "scipy", "fastapi"} & set(
+    assert not {"pydantic", "sqlalchemy", "openai", "scipy", "fastapi"} & set(
         run(sys.executable, "-c", code).split()
     )
 

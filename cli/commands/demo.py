@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shadowscore.cli import options, serving
+from shadowscore.cli import options
 
 
 def register(app: typer.Typer) -> None:
@@ -24,7 +24,7 @@ def demo(
             "--langfuse", help="Send 20 traces to your own project, and score them there."
         ),
     ] = False,
-    port: serving.Port = serving.DEFAULT_PORT,
+    port: options.Port = options.DEFAULT_PORT,
     as_json: options.Json = False,
 ) -> None:
     """Find a regression in two weeks of generated traffic. Needs no key and no server."""

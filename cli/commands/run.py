@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shadowscore.cli import options, serving
+from shadowscore.cli import options
 
 
 def register(app: typer.Typer) -> None:
@@ -21,8 +21,8 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count the traces, estimate the cost, and stop.")
     ] = False,
-    host: serving.Host = serving.DEFAULT_HOST,
-    port: serving.Port = serving.DEFAULT_PORT,
+    host: options.Host = options.DEFAULT_HOST,
+    port: options.Port = options.DEFAULT_PORT,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from shadowscore.cli import options, output, serving
+from shadowscore.cli import options, output
 
 if TYPE_CHECKING:
+    from shadowscore.cli.serving import Dashboard
     from shadowscore.cli.wiring import Wiring
 
 
@@ -15,22 +16,23 @@ def register(app: typer.Typer) -> None:
 
 
 def serve(
-    host: serving.Host = serving.DEFAULT_HOST,
-    port: serving.Port = serving.DEFAULT_PORT,
+    host: options.Host = options.DEFAULT_HOST,
+    port: options.Port = options.DEFAULT_PORT,
     config: options.Config = None,
 ) -> None:
     """Serve the dashboard, the review desk, /metrics and /healthz."""
     import asyncio
 
+    from shadowscore.cli.serving import listen
     from shadowscore.cli.wiring import Wiring
 
     wiring = Wiring.load(config)
-    with serving.listen(host, port, wiring.env) as dashboard, wiring.ledger:
+    with listen(host, port, wiring.env) as dashboard, wiring.ledger:
         output.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
         asyncio.run(_until_signalled(dashboard, wiring))
 
 
-async def _until_signalled(dashboard: serving.Dashboard, wiring: "Wiring") -> None:
+async def _until_signalled(dashboard: "Dashboard", wiring: "Wiring") -> None:
     import asyncio
     import signal
 
