@@ -84,6 +84,13 @@ def test_the_notebook_runs_and_draws(tmp_path):
     assert any("Pearson 0." in output.get("text", "") for output in outputs)
 
 
+@pytest.mark.parametrize("group", [(), ("alerts",), ("review",), ("golden",)])
+def test_help_cuts_no_summary_short(project, group):
+    listing = project(*group, "--help", COLUMNS="80").out.partition("Commands:")[2]
+    assert listing
+    assert "..." not in listing
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys, shadowscore.cli.app; print(*sys.modules)"
     assert not {"pydantic", "sqlalchemy", "openai", "scipy", "fastapi"} & set(

@@ -112,7 +112,7 @@ def snooze(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hold back messages about alerts of this kind on this score."""
+    """Hold back messages of this alert's kind on its score."""
     from shadowscore.ledger import alerts as stored
     from shadowscore.scorer.settings import parse_duration
 

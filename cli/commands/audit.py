@@ -21,7 +21,7 @@ def audit(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Estimate what the evaluators miss, from people's labels on random draws."""
+    """Estimate what the evaluators miss. It uses people's labels on random draws."""
     from shadowscore.cli.results import show_audit
     from shadowscore.cli.wiring import Wiring
     from shadowscore.ledger.audit import report

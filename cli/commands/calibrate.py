@@ -31,7 +31,7 @@ def calibrate(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure a judge against people's labels, and decide whether it can be trusted."""
+    """Measure a judge against people's labels. This decides whether it is trusted."""
     from shadowscore.cli.calibrating import Asked, from_file, from_ledger
     from shadowscore.cli.calibration_text import show_reports
     from shadowscore.cli.inputs import InputFile

@@ -28,7 +28,7 @@ def compare(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say which of two answers is better, pair by pair, asking in both orders."""
+    """Say which of two answers is better. Each pair is judged in both orders."""
     import asyncio
 
     from shadowscore.cli.inputs import InputFile

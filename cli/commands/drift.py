@@ -22,7 +22,7 @@ def drift(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Replay a score history (timestamp, name, value), and show the alerts that it raises."""
+    """Show the alerts that a score history raises. Rows hold timestamp, name and value."""
     from shadowscore.cli.inputs import InputFile
     from shadowscore.cli.settings import load_settings
     from shadowscore.integrations.files.scores import COLUMNS, past_score

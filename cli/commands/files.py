@@ -22,7 +22,7 @@ def inspect(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what the evaluators would be given for each trace in a file."""
+    """Show what the evaluators would get from a file's traces."""
     from shadowscore.cli.inputs import InputFile
     from shadowscore.cli.results import show_case
     from shadowscore.cli.settings import load_settings

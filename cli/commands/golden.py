@@ -50,7 +50,7 @@ def show(
     file: Annotated[Path, typer.Argument(metavar="[FILE]")] = DEFAULT_SET,
     as_json: options.Json = False,
 ) -> None:
-    """Show a set's version, age and strata, and each use of its quarantined rows."""
+    """Show a set's version, age, strata and uses of its quarantine."""
     from shadowscore.cli import golden_sets
 
     golden_sets.show(file, as_json=as_json)

@@ -21,7 +21,7 @@ def rubric(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Your own.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="As a page for people.")] = False,
 ) -> None:
-    """Print the stock rubric, to copy and change, or check and print your own."""
+    """Print the stock rubric, to copy and change. Given your own, check and print that."""
     from shadowscore.scorer.judges.rubric_file import STOCK_RUBRIC, read_rubric
     from shadowscore.scorer.settings import read_text
 
@@ -33,7 +33,10 @@ def rubric(
 
 
 def challenge(config: options.Config = None, as_json: options.Json = False) -> None:
-    """Try each judge on generated wrong, adversarial and good answers. Exit 1 if it is fooled."""
+    """Try each judge on wrong, adversarial and good answers. Exit 1 if it is fooled.
+
+    The answers are generated, and ship with shadowscore.
+    """
     import asyncio
 
     from shadowscore.cli.wiring import Wiring

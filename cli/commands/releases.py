@@ -32,7 +32,7 @@ def evaluate(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Have a model function answer an eval set, and evaluate it as production is."""
+    """Evaluate a model function on an eval set. The evaluators are those of production."""
     import asyncio
 
     from shadowscore.cli.evaluating import Request, run_eval
@@ -103,7 +103,7 @@ def gate(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Exit 1 if a run is worse than the last green one, or too much of it is unscored."""
+    """Exit 1 if a run is worse than the last green one. So does one with too much unscored."""
     from dataclasses import asdict
 
     from shadowscore.cli.wiring import Wiring

@@ -30,7 +30,7 @@ def review(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what waits for review, in the order in which it is served."""
+    """Show what waits for review, the next item first."""
     if context.invoked_subcommand:
         options.use_config(config)
         return
@@ -66,7 +66,7 @@ def export_sheet(
     by: Annotated[str | None, typer.Option(help="Leave out what this reviewer has done.")] = None,
     config: options.Config = None,
 ) -> None:
-    """Write the next items to a CSV file, without verdicts or reasons, for a spreadsheet."""
+    """Write the next items to a CSV file. It holds no verdicts or reasons."""
     from shadowscore.cli.review_sheets import write_sheet
     from shadowscore.cli.wiring import Wiring
 

@@ -26,7 +26,7 @@ def run(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Sample, evaluate, publish, monitor and serve the dashboard, in one process.
+    """Sample, evaluate, publish, alert and serve the dashboard. All run in one process.
 
     --since also backfills from that time; --until implies --once.
     """
@@ -63,7 +63,7 @@ def work(config: options.Config = None) -> None:
 
 
 def monitor(config: options.Config = None) -> None:
-    """Publish results, raise alerts, draw the audit and remove old text."""
+    """Publish, alert, draw the audit and remove old text."""
     from shadowscore.cli import running
     from shadowscore.cli.wiring import Wiring
 

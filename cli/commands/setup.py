@@ -31,7 +31,7 @@ def init(config: options.Config = None) -> None:
 
 
 def doctor(config: options.Config = None, as_json: options.Json = False) -> None:
-    """Test every connection, and preview real traces and the daily cost."""
+    """Test each connection, and preview traces and the daily cost."""
     import asyncio
 
     from shadowscore.cli.doctor import examine

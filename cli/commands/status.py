@@ -10,7 +10,7 @@ def register(app: typer.Typer) -> None:
 
 
 def status(config: options.Config = None, as_json: options.Json = False) -> None:
-    """Show how many traces have reached each stage, and what is in the way."""
+    """Count the traces at each stage, and show what is in the way."""
     from shadowscore.cli.status import show_status
     from shadowscore.cli.wiring import Wiring
 

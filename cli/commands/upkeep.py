@@ -20,7 +20,7 @@ def rescore(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run new or changed evaluators on stored cases, to give them a baseline."""
+    """Run new or changed evaluators on stored cases. This gives them a baseline."""
     from shadowscore.cli import once, running
     from shadowscore.cli.wiring import Wiring
 
@@ -36,7 +36,7 @@ def retry(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Try failed traces and refused writes again, or only the named failed or incomplete traces."""
+    """Try failed traces and refused writes again. Or only the named ones, incomplete or failed."""
     from shadowscore.cli.wiring import Wiring
     from shadowscore.ledger import outbox, work
 
