@@ -1,6 +1,7 @@
 """Alert channels and the heartbeat, against a receiver on loopback."""
 
 from datetime import timedelta
+from uuid import UUID
 
 from shadowscore.integrations.channels.delivery import destinations
 from shadowscore.integrations.channels.settings import AlertsSettings
@@ -44,6 +45,19 @@ async def test_a_channel_keeps_to_its_severity_and_trace_text_mentions_nobody(re
     assert "everyone" in request.json["message"]
     assert "@everyone" not in request.json["message"]
     assert "[x](y)" not in request.json["message"]
+
+
+async def test_a_pager_wakes_once_for_an_incident_and_its_resolution_ends_that_page(receiver):
+    url = receiver.url.replace("http", "goalert") + "/" + str(UUID(int=1))
+    settings = AlertsSettings(channels=[{"name": "pager", "url_env": "URL"}])
+    (channel,) = destinations(settings, {"URL": url}).values()
+    story = [("raised", "warning")]
+    story += [(change, "critical") for change in ("escalated", "updated", "resolved")]
+    for change, severity in story:
+        news = Notice(change=change, alert=alert(severity=severity))
+        assert await channel.send({change: Message(id=change, notices=(news,))}) == {}
+    sent = [(request.json["dedup"], request.json.get("action")) for request in receiver.requests]
+    assert sent == [("shadowscore-a1", None), ("shadowscore-a1", "close")]
 
 
 def test_warnings_share_a_message_and_a_snooze_holds_news_back(ledger):
