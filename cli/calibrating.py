@@ -18,7 +18,7 @@ from shadowscore.integrations.files.labelled import (
 )
 from shadowscore.scorer.calibration import anchors
 from shadowscore.scorer.calibration.measure import MOST_SLICES, calibrate
-from shadowscore.scorer.calibration.ratings import Footing, Rated, Rating
+from shadowscore.scorer.calibration.ratings import Footing, Rated
 from shadowscore.scorer.calibration.report import Report
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.checks.overlap import Overlap
@@ -174,12 +174,16 @@ def _conclude(wiring: Wiring, scores: dict[str | None, _Score], asked: Asked) ->
             rated.overlap = found.value if isinstance(found, Result) else None
         bad, pass_at = rating(asked.bad), _pass_mark(name, score, asked)
         reports = calibrate(name, score.rows, wiring.settings.calibration, bad=bad, pass_at=pass_at)
+        footing = Footing(score.rows, bad, pass_at)
+        if strays := footing.strays(score.rows):
+            listing = ", ".join(f"{label[:40]!r} ({count:,})" for label, count in strays.items())
+            output.note(f"Neither good nor bad: {listing}. Mend the spelling, or give --bad.")
         if name and score.instrument:
             reports = [
                 one.model_copy(update={"instrument": score.instrument.id}) for one in reports
             ]
             if isinstance(score.instrument.evaluator, Judge):
-                _gather_anchors(wiring, name, score, (bad, pass_at), kept[score.instrument.id])
+                _gather_anchors(wiring, name, score, footing, kept[score.instrument.id])
                 _store(wiring, reports[0], score, kept[score.instrument.id])
         concluded.append(reports)
     return concluded
@@ -196,10 +200,9 @@ def _gather_anchors(
     wiring: Wiring,
     name: str,
     score: _Score,
-    marks: tuple[Rating | None, float | None],
+    footing: Footing,
     kept: dict[str, anchors.Anchor],
 ) -> None:
-    footing = Footing(score.rows, *marks)
     for rated, case, result in zip(score.rows, score.cases, score.results, strict=True):
         if case and result.value is not None and (human := footing.human(rated)):
             earlier = kept.get(case.id)

@@ -21,6 +21,7 @@ from shadowscore.scorer.calibration.ratings import Rated, Rating
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.judges.pairwise import VERDICTS, Pair
 from shadowscore.scorer.result import UNCERTAIN
+from shadowscore.scorer.review.answers import plain_word
 
 RATED_COLUMNS = ("id", "human", "judge", "name", "answer")
 PAIR_COLUMNS = ("question", "answer_a", "answer_b", "verdict_ab", "verdict_ba")
@@ -87,7 +88,7 @@ def rating(cell: Any) -> Rating | None:
     except ValueError:
         if not isinstance(cell, str):
             raise
-        return as_name(cell.lower())
+        return plain_word(as_name(cell) or "") or None
     if number is not None and abs(number) > _LARGEST:
         raise ValueError("a rating is larger than 1e12, the limit")
     return None if number is None else float(number)

@@ -117,6 +117,12 @@ class Footing:
             label = self._their_word(not passed) or label
         return self._label(label)
 
+    def strays(self, rows: Sequence[Rated]) -> Counter[str]:
+        """Labels that are neither good nor bad, where others are: most often typing errors."""
+        sides = [side for row in rows for side in (self.human(row), self.judge(row.judge)) if side]
+        found = Counter(shown(side.category) for side in sides if side.bad is None)
+        return found if found.total() < len(sides) else Counter()
+
     def _their_word(self, is_bad: bool) -> str | None:
         words = [label for label in self._labels if self._label(label).bad is is_bad]
         return words[0] if len(words) == 1 else None

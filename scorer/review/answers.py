@@ -42,6 +42,13 @@ class Answer:
         return "" if self.value is None else f"{self.value:g}"
 
 
+def plain_word(typed: str) -> str:
+    """A label without its case or full stop, and with one word for being unsure."""
+    word = typed.strip().lower()
+    word = word.removesuffix(".") or word
+    return UNCERTAIN if word in _UNSURE else word
+
+
 def passes(word: str) -> bool | None:
     """Whether a common label means good or bad. None for any other word."""
     word = word.strip().lower()
@@ -64,17 +71,17 @@ def label_scale(scale: Scale) -> Scale:
 
 def read_answer(name: str, given: str, scale: Scale) -> Answer:
     """An answer as a person typed it, on the scale of the score that it is about."""
-    word = given.strip().lower()
-    if word in _UNSURE:
+    word = plain_word(given)
+    if word == UNCERTAIN:
         return Answer(label=UNCERTAIN)
     if scale.kind == "numeric":
         return _grade(name, word, scale)
     passing, failing, *others = label_scale(scale).labels
-    if word == passing.lower() or (word in _PASSES and word != failing.lower()):
+    if word == plain_word(passing) or (word in _PASSES and word != plain_word(failing)):
         return Answer(1, passing, True)
-    if word == failing.lower() or word in _FAILS:
+    if word == plain_word(failing) or word in _FAILS:
         return Answer(0, failing, False)
-    if other := next((label for label in others if label.lower() == word), None):
+    if other := next((label for label in others if plain_word(label) == word), None):
         return Answer(label=other)
     choices = ", ".join([passing, failing, *others])
     raise InputError(f"{given[:60]!r} is not a label for {name}. Use one of {choices}.")

@@ -243,6 +243,18 @@ def test_a_stray_word_is_a_bad_row_and_spellings_of_a_slice_are_one(project):
     assert "line 5: `judge` is '#div/0!'" in finished.err
 
 
+def test_labels_are_read_as_typed_and_a_misspelt_one_is_named(project):
+    typed = ("Supported.", "supported", "unsupported", "Unsure", "suported")
+    name = project.write("labels.jsonl", [{"human": one, "judge": "supported"} for one in typed])
+    finished = project("calibrate", name, "--json")
+    assert {label: row["supported"] for label, row in finished.json["confusion"].items()} == {
+        "supported": 2,
+        "unsupported": 1,
+        "suported": 1,
+    }
+    assert "Neither good nor bad: 'suported' (1)." in finished.err
+
+
 def test_output_is_utf_8_in_any_locale(project):
     name = project.write("labels.jsonl", [{"name": "qualité", "human": 1, "judge": 1}])
     assert project.start("calibrate", name, PYTHONIOENCODING="ascii").wait() == 0
