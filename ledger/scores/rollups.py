@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Double, func, select, type_coerce
@@ -129,6 +130,7 @@ def time_range(db: Connection) -> tuple[datetime, datetime] | None:
     return (first, last) if first and last else None
 
 
+@cache
 def _sums() -> list[ColumnElement[Any]]:
     return [func.sum(rollups.c[name]) for name in TALLY_FIELDS]
 
@@ -173,6 +175,14 @@ def by_segment(
     query = query.where(rollups.c.name == series[0], rollups.c.instrument == series[1])
     rows = db.execute(query.where(rollups.c.segment_key.in_(keys)))
     return {(key, value): Tally(*sums) for key, value, *sums in rows}
+
+
+def by_series(db: Connection, start: datetime, end: datetime) -> dict[tuple[str, str], Tally]:
+    """All traffic summed over the whole range, for each name and instrument."""
+    series = (rollups.c.name, rollups.c.instrument)
+    query = select(*series, *_sums()).group_by(*series).where(_between(start, end))
+    rows = db.execute(query.where(rollups.c.segment_key == ""))
+    return {(name, instrument): Tally(*sums) for name, instrument, *sums in rows}
 
 
 def distribution(

@@ -46,6 +46,9 @@ class DetectorState:
     def incidents(self) -> list[Incident]:
         return [cusum.incident for cusum in self.lookouts if cusum.incident]
 
+    def has_seen(self, until: datetime) -> bool:
+        return self.seen_until is not None and self.seen_until >= until
+
     def leave_out(self, start: datetime, end: datetime) -> None:
         while self.left_out and self.left_out[-1][1] >= start:
             start = min(start, self.left_out.pop()[0])

@@ -128,9 +128,11 @@ def _decision_model(db: Connection, now: datetime) -> Iterator[_Problem]:
 def _never_scored(db: Connection, now: datetime) -> Iterator[_Problem]:
     """An evaluator that fails from its first trace never gets the baseline that detectors need."""
     series = {one.instrument: one for one in instruments.all_series(db) if one.current}
+    since = now - timedelta(days=1)
+    last_day = rollups.by_series(db, since, now)
     for one in (one for one in series.values() if one.role != "feedback"):
-        key, since = (one.name, one.instrument), now - timedelta(days=1)
-        day = rollups.by_segment(db, key, since, now, [""]).get(ALL_TRAFFIC, Tally())
+        key = (one.name, one.instrument)
+        day = last_day.get(key, Tally())
         failed = day.invalid + day.error + day.too_large
         if (
             day.count

@@ -44,6 +44,11 @@ class _Round:
     sharing: int
     open_alerts: list[Alert]
 
+    @property
+    def has_acts(self) -> bool:
+        """Whether a person has closed an alert that a detector still holds."""
+        return any(alert.resolved_at for alert in self.open_alerts)
+
 
 def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None:
     """Blocks. Holds one subject's history at a time, and commits each on its own."""
@@ -117,6 +122,10 @@ def _advance(
     """Gives the ids of the subject's open alerts."""
     key = _memory_key(subject, settings)
     with ledger.reading() as db:
+        if (stored := state.get(db, key)) and not this.has_acts:
+            memory = _MEMORY.validate_python(stored)
+            if memory.has_seen(this.until) and not _predates(memory, this.first_bucket):
+                return {incident.alert.id for incident in memory.incidents}
         # Across an upgrade the watch goes on: it keeps its incidents and borrows its baseline.
         earlier = instruments.earlier_ids(db, subject.instrument)
         line = [subject, *(subject._replace(instrument=one) for one in earlier)]
@@ -125,12 +134,13 @@ def _advance(
         if _predates(memory, this.first_bucket) or memory.seen_until is None:
             memory = DetectorState(first_bucket=this.first_bucket)
             # Many scores never apply to an application, and this runs every few seconds.
-            if not any(_has_values(db, one, this.until) for one in line):
+            since = this.until - settings.baseline if this.previous == this.until else EPOCH
+            if not any(_has_values(db, one, since, this.until) for one in line):
                 return set()
         own = {incident.alert.id for incident in memory.incidents}
         accepted = {alert.id for alert in this.open_alerts if alert.accepted_by} & own
         resolved = {alert.id for alert in this.open_alerts if alert.resolved_by} & own
-        if not (accepted or resolved) and memory.seen_until and memory.seen_until >= this.until:
+        if not (accepted or resolved) and memory.has_seen(this.until):
             return own
         start = earliest_needed(memory, settings) or EPOCH
         windows = [_windows(db, one, settings, start, this.until) for one in line]
@@ -183,8 +193,8 @@ def _predates(memory: DetectorState, first_bucket: datetime) -> bool:
     return is_earlier and not (memory.incidents or memory.accepted_at or memory.left_out)
 
 
-def _has_values(db: Connection, subject: Subject, until: datetime) -> bool:
-    sums = rollups.by_segment(db, (subject.name, subject.instrument), EPOCH, until, [""])
+def _has_values(db: Connection, subject: Subject, since: datetime, until: datetime) -> bool:
+    sums = rollups.by_segment(db, (subject.name, subject.instrument), since, until, [""])
     return any(one.count or (subject.kind == "unscored" and one.undecided) for one in sums.values())
 
 
