@@ -11,6 +11,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
+from shadowscore.ledger import moved
 from shadowscore.ledger.migrations.upgrade import is_current, upgrade
 from shadowscore.scorer.errors import InputError, ServiceError
 
@@ -46,6 +47,10 @@ class Ledger:
         """Without the password, which may also be among the query's options."""
         url = self._engine.url
         return str(url.database) if self.is_sqlite else url.set(query={}).render_as_string()
+
+    @property
+    def moved_warning(self) -> str | None:
+        return moved.warning(Path(self.location)) if self.is_sqlite else None
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

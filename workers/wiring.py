@@ -103,7 +103,10 @@ class Wiring:
     def ledger(self) -> "Ledger":
         from shadowscore.ledger.database import Ledger
 
-        return Ledger(self.env.get("SHADOWSCORE_DATABASE_URL", DEFAULT_DATABASE_URL))
+        ledger = Ledger(self.env.get("SHADOWSCORE_DATABASE_URL", DEFAULT_DATABASE_URL))
+        if warning := ledger.moved_warning:
+            console.note(warning)
+        return ledger
 
     @cached_property
     def suite(self) -> EvaluatorSuite:

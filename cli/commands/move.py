@@ -33,7 +33,7 @@ def move(
 
     Every table is copied and its count is checked. The file stays as it is.
     """
-    from shadowscore.ledger import moving
+    from shadowscore.ledger import moved, moving
     from shadowscore.workers.environment import DEFAULT_DATABASE_URL, read_environment
 
     current = read_environment().get("SHADOWSCORE_DATABASE_URL", DEFAULT_DATABASE_URL)
@@ -47,6 +47,10 @@ def move(
             output.note(f"Copied {count.table}.")
 
     counts = moving.move(Path(source), url or current, tell)
+    try:
+        moved.mark(Path(source), url or current)
+    except OSError as error:
+        output.note(f"Warning: the old ledger could not be marked as moved: {error}.")
     if as_json:
         for count in counts:
             output.emit(count._asdict())
@@ -55,5 +59,7 @@ def move(
     output.table(("Table", "SQLite", "PostgreSQL"), rows)
     total = sum(one.in_target for one in counts)
     output.say(f"\nMoved {total:,} rows, and every count agrees. {source} is unchanged.")
-    if url and url != current:
-        output.say("Set SHADOWSCORE_DATABASE_URL to the new database before you start again.")
+    output.say(
+        "Every command now needs this line, in .env or the environment, with any password and "
+        f"options:\n  SHADOWSCORE_DATABASE_URL={moved.without_secrets(url or current)}"
+    )

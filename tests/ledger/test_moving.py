@@ -129,3 +129,19 @@ def test_mistakes_are_explained_without_the_password(project, file, target):
         ((f"{target}x?password=hunter2",), 3, "does not exist"),
     ):
         assert said in move(project, *arguments, code=code).err
+
+
+def test_the_old_ledger_warns_until_its_mark_is_deleted(project, file, target):
+    mark, shown = file.with_name("ledger.db.moved"), target.replace(":hunter2", "")
+    move(project, f"{target}x", code=3)
+    assert not mark.exists()
+    line = f"SHADOWSCORE_DATABASE_URL={shown}"
+    assert line in move(project, f"{target}?password=hunter2").out
+    assert mark.read_text() == f"{shown}\n"
+    done = project("status", "--json")
+    assert done.json["scored"]
+    assert line in done.err
+    assert f"delete {mark}" in done.err
+    assert "old ledger" not in project("status", SHADOWSCORE_DATABASE_URL=target).err
+    mark.unlink()
+    assert "old ledger" not in project("status").err
