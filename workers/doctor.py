@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 
 from shadowscore.ledger import ownership
@@ -22,6 +22,7 @@ from shadowscore.workers import costs
 from shadowscore.workers.forecast import Forecast, forecast
 from shadowscore.workers.ingest import preview
 from shadowscore.workers.ingest.listing import bad_rows_text
+from shadowscore.workers.monitor.floor_reach import FloorReach
 from shadowscore.workers.monitor.floor_settings import described
 from shadowscore.workers.traffic import Traffic
 from shadowscore.workers.wiring import Wiring
@@ -38,6 +39,7 @@ class Doctor:
         self._unlisted_sessions = 0
         self.kinds: list[preview.TraceKind] = []
         self._left_out: list[str] = []
+        self._passed: list[TraceHead] = []
 
     async def settings(self) -> str:
         return "evaluators: " + ", ".join(one.name for one in self._wiring.suite.instruments)
@@ -47,7 +49,8 @@ class Doctor:
             ownership.claim(db, self._wiring.source_name)
             if unwatched := notices.unwatched(db):
                 raise InputError(" ".join(unwatched.values()))
-            return self._wiring.ledger.location
+            ledger = self._wiring.ledger
+            return ledger.moved_warning or ledger.location
 
     async def redis(self) -> str:
         if queue := self._wiring.queue:
@@ -83,6 +86,7 @@ class Doctor:
         self._unlisted_sessions = sum(bool(c.session_id) and c.id not in listed for c in cases)
         self._traffic = Traffic.of_all(heads, wiring.policy, scale, keeps_all=not is_file)
         self.kinds, self._left_out = preview.kinds_of(cases), preview.names_left_out(passed, cases)
+        self._passed = passed
         per = "" if is_file else " a day"
         return (
             f"{described}; about {scale * len(heads):,.0f} traces{per}, "
@@ -191,7 +195,22 @@ class Doctor:
 
     async def floors(self) -> str:
         floors, scores = self._wiring.settings.alerts.floors, self._wiring.floor_scores
-        return "\n".join(described(floor, scores[floor.score]) for floor in floors)
+        cases = [case for kind in self.kinds for case in kind.cases]
+        reach = FloorReach(self._wiring.suite, self._passed, cases)
+
+        def lines() -> list[str | None]:
+            with ExitStack() as stack:
+                db = None
+                # A ledger's fault is another test's.
+                with suppress(ShadowscoreError):
+                    db = stack.enter_context(self._wiring.ledger.reading())
+                return [
+                    line
+                    for floor in floors
+                    for line in (described(floor, scores[floor.score]), reach.warning(db, floor))
+                ]
+
+        return "\n".join(filter(None, await asyncio.to_thread(lines)))
 
     async def examine(self) -> AsyncIterator[tuple[str, str, ShadowscoreError | None]]:
         """Each test's name, what it found, and the error if it failed."""

@@ -124,3 +124,26 @@ def test_doctor_warns_of_a_floor_on_a_sample(project, langfuse):
 def test_a_floor_that_could_never_work_is_refused(project, langfuse, floor, said):
     project.settings(ON_ALL, floor)
     assert said in project("run", "--once", code=2).err
+
+
+def test_doctor_warns_of_a_floor_that_no_traffic_reaches(project):
+    def said(tool, name="air"):
+        source = '[source]\nkind = "file"\npath = "t.jsonl"\n[sampling]\nrate = 1'
+        check = f'[evaluators.tool_approval]\ntools = ["{tool}"]'
+        floor = FLOOR.replace("leaks", "tool_approval")
+        project.settings(source, check, floor, f'segment = {{ name = "{name}" }}')
+        rows = project("doctor", "--json").rows
+        return next(one["detail"] for one in rows if one["check"] == "floors")
+
+    project.write("t.jsonl", [])
+    assert "Warning" not in said("cancle_flight", "Air")
+    calls = [{"name": "cancel_flight", "arguments": {}}]
+    project.write("t.jsonl", [{"id": "a", "name": "air", "answer": "Done.", "tool_calls": calls}])
+    assert "Warning" not in said("cancel_*")
+    assert "not a pattern. Did you mean `air`?" in said("cancel_*", "ai*")
+    assert "Did you mean `air`?" in said("cancel_*", "Air")
+    assert "Did you mean `cancel_flight`?" in said("cancle_flight")
+    project("run", "--once")
+    project.write("t.jsonl", [])
+    assert "no verdict on any of 1 trace" in said("cancle_flight")
+    assert "Did you mean `air`?" in said("cancel_*", "Air")
