@@ -98,7 +98,9 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
     output.table(("", "", ""), rows)
     if bounds:
         why = ", as the undecided traces could go either way" if verdicts.uncertain else ""
-        output.say(f"Failure rate, as judged: {bounds_text(bounds)}{why}.")
+        output.say(
+            f"Failure rate, as judged and weighted by sampling chance: {bounds_text(bounds)}{why}."
+        )
     for unit, found in others.items():
         some = (f"{count:,} {name.replace('_', ' ')}" for name, count in found.items() if count)
         output.say(f"{unit.title()}s: {', '.join(some)}.")

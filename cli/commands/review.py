@@ -43,6 +43,7 @@ def review(
     with wiring.ledger as ledger, ledger.reading() as db:
         items = queue.open_items(db, reviewers_per_item=each, limit=limit)
         waiting, disputes = queue.count_open(db, reviewers_per_item=each), labels.disputes(db)
+        expired = queue.count_expired(db)
     if as_json:
         for item in items:
             why = {"audit": item.audit, "priority": item.priority, "reasons": item.reasons}
@@ -57,6 +58,8 @@ def review(
     for dispute in disputes[:limit]:
         given = ", ".join(f"{one.reviewer}: {one.answer.text}" for one in dispute.labels)
         output.note(f"  {dispute.trace.trace_id} {dispute.name} ({given})")
+    if expired:
+        output.note(f"Expired unreviewed: {expired:,}. Retention or `erase` removed their text.")
 
 
 @group.command("export")

@@ -65,7 +65,8 @@ def explain(
         related += [*feedback_notes.of_trace(db, trace_id), *alerts.notes_of_trace(db, trace_id)]
         return replace(unstored, notes=related)
     stored = [result for result, _ in counts.unpacked(record.counts) if result.role != "trace"]
-    found, others = one_of_each(db, stored or results.of_traces(db, [record.key])[record.key])
+    stored = stored or results.of_traces(db, [record.key])[record.key]
+    found, others = one_of_each(db, sorted(stored, key=lambda result: result.name))
     deliveries = outbox.deliveries(db, record.key)
     is_whole = record.finished_at and not record.is_pruned
     verdict = verdict_of(found) if is_whole else Verdict(record.passed, record.flags)

@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from shadowscore.ledger.queue.outbox import REVIEW_QUEUE
-from shadowscore.ledger.queue.traces import TraceRecord, by_keys
+from shadowscore.ledger.queue.traces import TraceRecord, TraceState, by_keys
 from shadowscore.ledger.review import verdicts
 from shadowscore.ledger.schema.pipeline import cases, outbox, traces
 from shadowscore.ledger.schema.review import labels, review_items
@@ -232,6 +232,15 @@ def open_items(
 def count_open(db: Connection, *, reviewers_per_item: int = 1, reviewer: str | None = None) -> int:
     query = select(func.count()).select_from(review_items).where(_open(reviewers_per_item))
     return db.scalar(query.where(_new_to(reviewer)) if reviewer else query) or 0
+
+
+def count_expired(db: Connection) -> int:
+    """Items that lost their text before anyone labelled them."""
+    # A disliked trace may not have been fetched yet.
+    was_read = (traces.c.state == TraceState.SCORED, traces.c.due_at.is_(None))
+    items = review_items.join(traces, traces.c.key == _items.trace_key)
+    query = select(func.count()).select_from(items).where(*was_read)
+    return db.scalar(query.where(_WANTED, ~_READABLE, _items.reviewers == 0)) or 0
 
 
 def count_unreviewed(db: Connection, at_most: int) -> int:

@@ -64,6 +64,8 @@ class AuditReport:
     """Finished traces that had no chance: their judges were skipped, or the audit was off."""
     undecided: int = 0
     """Finished traces that nothing failed, and on which an evaluator gave no verdict."""
+    best_margin: float | None = None
+    """About what labels on all of the audit's traces would give."""
 
 
 def build_report(
@@ -82,6 +84,8 @@ def build_report(
     rate = corrected.failure_rate([flagged, unflagged], sample_size=worth)
     best, worst = (rate and corrected.failure_rate(strata(bad)) for bad in (False, True))
     answered = [draw for draw in draws if draw.passed is not None]
+    count, known = sum(size.count for size in sizes), [flagged, unflagged]
+    needed = corrected.labels_needed(known, margin, sample_size=worth)
     return AuditReport(
         unflagged=_describe(sizes[1], drawn[1], unflagged),
         flagged=_describe(sizes[0], drawn[0], flagged),
@@ -91,7 +95,8 @@ def build_report(
         if_unanswered_good=best.estimate if best else None,
         if_unanswered_bad=worst.estimate if worst else None,
         margin=margin,
-        labels_needed=corrected.labels_needed([flagged, unflagged], margin, sample_size=worth),
+        labels_needed=None if needed and needed > count - len(answered) else needed,
+        best_margin=corrected.margin_with(known, count, sample_size=worth) if count else None,
         not_blind=sum(not draw.blind for draw in answered),
         simulated=sum(bool(draw.simulated) for draw in answered),
         outside=outside,

@@ -1,8 +1,11 @@
 """The audit's report in words, for the command line and the dashboard alike."""
 
+import math
+
 from shadowscore.scorer.review.report import AuditReport
 from shadowscore.scorer.statistics.corrected import Estimate
 from shadowscore.scorer.units import Unit
+from shadowscore.scorer.wording import counted
 
 
 def estimate_text(found: Estimate | None) -> str:
@@ -43,6 +46,8 @@ def caveats(report: AuditReport, unit: Unit = "trace") -> list[str]:
     strata = (report.unflagged, report.flagged)
     drawn, answered = (sum(getattr(one, n) for one in strata) for n in ("drawn", "answered"))
     notes = []
+    if report.flagged_share is not None:
+        notes.append("Shares are weighted by sampling chance; the counts beside them are not.")
     if report.undecided:
         notes.append(
             f"{report.undecided:,} {unit}s are undecided, so the flagged share is no failure rate. "
@@ -63,11 +68,7 @@ def caveats(report: AuditReport, unit: Unit = "trace") -> list[str]:
                 f"Were they all good, the failure rate would be {report.if_unanswered_good:.1%}; "
                 f"were they all bad, {report.if_unanswered_bad:.1%}."
             )
-    precision = f"±{report.margin * 100:g} points"
-    if report.labels_needed is None:
-        notes.append(f"Too few {unit}s are scored for any number of labels to give {precision}.")
-    elif report.labels_needed:
-        notes.append(f"About {report.labels_needed:,} more labels would give {precision}.")
+    notes += _advice(report, unit)
     if report.not_blind:
         notes.append(f"{report.not_blind:,} labels were given with the judge's verdict in view.")
     if report.simulated:
@@ -75,3 +76,20 @@ def caveats(report: AuditReport, unit: Unit = "trace") -> list[str]:
     if report.outside:
         notes.append(f"{report.outside:,} {unit}s are outside the audit and its estimates.")
     return notes
+
+
+def _advice(report: AuditReport, unit: Unit) -> list[str]:
+    strata, precision = (report.unflagged, report.flagged), f"±{report.margin * 100:g} points"
+    if (needed := report.labels_needed) is None:
+        scored = counted(sum(one.traces for one in strata), unit)
+        best = math.ceil((report.best_margin or 1) * 1000) / 10
+        return [
+            f"{precision} needs more scored {unit}s: a label on each of the {scored} so far "
+            f"would give about ±{best:g}."
+        ]
+    if not needed:
+        return []
+    said = f"About {needed:,} more labels would give {precision}."
+    if needed > (waiting := sum(one.unanswered for one in strata)):
+        said += f" Only draws count, so {needed - waiting:,} of them must come from later draws."
+    return [said]

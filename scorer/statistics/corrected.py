@@ -88,22 +88,35 @@ def labels_needed(
 
     None when no number will, because too few traces were sampled to know the strata's sizes.
     """
+    of_sample, per_label = _variances(strata, sample_size)
+    if (allowed := (margin / _Z) ** 2 - of_sample) <= 0:
+        return None
+    have = sum(len(stratum.bad) for stratum in strata if stratum.size > 0)
+    return max(0, math.ceil(per_label / allowed) - have)
+
+
+def margin_with(
+    strata: Sequence[Stratum], labels: int, *, sample_size: float | None = None
+) -> float:
+    """About what precision that many labels in all would give, drawn as these were."""
+    of_sample, per_label = _variances(strata, sample_size)
+    return float(_Z * math.sqrt(of_sample + per_label / labels))
+
+
+def _variances(strata: Sequence[Stratum], sample_size: float | None) -> tuple[float, float]:
+    """Of the failure rate: the part that no label lessens, and the part that labels divide."""
     strata = [stratum for stratum in strata if stratum.size > 0]
-    allowed = (margin / _Z) ** 2
     if not strata:
-        return math.ceil(0.25 / allowed)
+        return 0, 0.25
     shares = _shares(strata)
     points, counts = np.array([_observed(stratum) for stratum in strata]).T
     # The Jeffreys mean, since a stratum in which nothing bad was seen yet still has variance.
     rates = (points * counts + 0.5) / (counts + 1)
-    if sample_size:
-        allowed -= float(shares @ (rates - shares @ rates) ** 2) / sample_size
-    if allowed <= 0:
-        return None
+    between = float(shares @ (rates - shares @ rates) ** 2)
     spreads = rates * (1 - rates)
     have = sum(len(stratum.bad) for stratum in strata)
     per_label = have * (shares**2 @ (spreads / counts)) if counts.all() else shares @ spreads
-    return max(0, math.ceil(per_label / allowed) - have)
+    return between / sample_size if sample_size else 0, float(per_label)
 
 
 def _shares(strata: Sequence[Stratum]) -> Draws:

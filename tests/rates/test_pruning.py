@@ -70,3 +70,32 @@ def test_delivered_writes_go_with_the_text(project, langfuse):
 def test_results_cannot_go_before_their_text(project, text):
     project.settings(f'[retention]\ntext = "{text}"\nresults = "7d"')
     assert "at least as long as `text`" in project("run", "--once", code=2).err
+
+
+def test_why_keeps_its_order_and_review_counts_what_expired(project, langfuse):
+    project.settings("[sampling]\nrate = 1", LEAKS, "[evaluators.answered]")
+    add_traffic(langfuse, 6)
+    project(*ONCE)
+    project("review", "label", "t5", "fail", "--by", "reviewer", "--comment", "It leaks.")
+    waiting, order = len(project("review", "--json").rows), ["answered", "leaks"]
+    assert "Expired" not in project("review").err
+    assert list(project("why", "t0", "--json").json["scores"]) == order
+    assert "weighted by sampling chance" in project("status").out
+    assert "weighted by sampling chance" in project("audit").out
+    remove(project, retention.expire, timedelta())
+    remove(project, retention.prune, timedelta())
+    assert f"Expired unreviewed: {waiting}." in project("review").err
+    assert list(project("why", "t0", "--json").json["scores"]) == order
+    assert stored(project, "SELECT comment FROM labels") == [("It leaks.",)]
+    project("erase", "u5")
+    assert stored(project, "SELECT comment FROM labels") == [(None,)]
+
+
+def test_a_session_is_never_pruned(project):
+    source = '[source]\nkind = "file"\npath = "t.jsonl"\n[sampling]\nrate = 1'
+    project.settings(source, "[evaluators.answered]", LEAKS, 'on = "session"')
+    turn = {"id": "t", "session_id": "s", "answer": "Yes.", "timestamp": "2025-01-01T00:00:00Z"}
+    project.write("t.jsonl", [turn])
+    project("run", "--once")
+    remove(project, retention.prune, timedelta())
+    assert stored(project, WHOLE.replace("trace_id", "unit")) == [("session",)]
