@@ -22,7 +22,7 @@ from shadowscore.scorer.own_evaluator import claims_key, is_code, settings_of, t
 from shadowscore.scorer.segments import CLASS_PREFIX
 from shadowscore.scorer.suite import EvaluatorSuite
 from shadowscore.scorer.targeting import Target
-from shadowscore.workers.validation import nearest, validated
+from shadowscore.workers.validation import misplaced, nearest, validated
 
 if TYPE_CHECKING:
     from shadowscore.workers.settings import Settings
@@ -130,7 +130,8 @@ def _check_keys(values: Mapping[str, Any], own: list[str], file: Path, name: str
     known = list(dict.fromkeys([*own, *Target.model_fields]))
     for key in values:
         if key not in known:
-            advice = nearest(key, known) or f" The keys here are: {', '.join(known)}."
+            advice = misplaced(("evaluators", name, key)) or nearest(key, known)
+            advice = advice or f" The keys here are: {', '.join(known)}."
             raise InputError(f"{file}: unknown key `evaluators.{name}.{key}`.{advice}")
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.sampling import Filter, Sampling
 
 _SECRET_KEY = re.compile(r"(api|secret|public)_?key|password|base_url|^host$|endpoint", re.I)
 
@@ -34,6 +35,8 @@ def validated(
         known += also if len(error["loc"]) == 1 else []
         if _SECRET_KEY.search(key):
             advice = " Keys and addresses belong in the environment or in .env."
+        elif pointer := misplaced((*prefix, *error["loc"])):
+            advice = pointer
         else:
             advice = nearest(key, known) or f" The keys here are: {', '.join(known) or 'none'}."
         raise InputError(f"{file}: unknown key `{place}`.{advice}")
@@ -41,6 +44,14 @@ def validated(
         raise InputError(f"{file}: `{place}` is required.")
     cause = error["msg"].removeprefix("Value error, ").rstrip(".")
     raise InputError(f"{file}: `{place}`: {cause}" + ("" if cause.endswith("?") else "."))
+
+
+def misplaced(place: Sequence[str | int]) -> str:
+    """For a key of [sampling] that was written beside an evaluator's own `rate`."""
+    is_of_sampling = place[-1] in Sampling.model_fields.keys() - Filter.model_fields.keys()
+    if len(place) == 3 and place[0] == "evaluators" and is_of_sampling:
+        return " It belongs under [sampling], and holds for every evaluator."
+    return ""
 
 
 def _keys_at(table: type[BaseModel], path: Sequence[str | int]) -> list[str]:

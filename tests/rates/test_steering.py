@@ -185,3 +185,9 @@ def test_retry_asks_again_about_a_trace_that_was_only_counted(project, langfuse,
     assert charted(project, "sound") == (10, 2, 10)
     assert written(langfuse, "sound") == bad
     assert_rollups_are_a_recount(project)
+
+
+@pytest.mark.parametrize("table", ["[evaluators.leaks]", '[evaluators.own]\nkind = "decision"'])
+def test_flagged_rate_under_an_evaluator_points_to_sampling(project, langfuse, table):
+    project.settings(table, "flagged_rate = 0.5")
+    assert "belongs under [sampling]" in project("run", "--once", code=2).err
