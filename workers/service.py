@@ -136,7 +136,7 @@ async def live(wiring: Wiring, since: datetime | None, host: str, port: int) -> 
                 console.note(left.text)
         console.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
         await _forever(
-            [_polling(wiring), *filling(wiring), *periodic],
+            [_polling(wiring, resumes=since is None), *filling(wiring), *periodic],
             worker(wiring),
             lambda stop: dashboard.serve(wiring, stop),
         )
@@ -159,11 +159,11 @@ async def monitor(wiring: Wiring) -> None:
     await _forever(periodic)
 
 
-def _polling(wiring: Wiring) -> PeriodicTask:
+def _polling(wiring: Wiring, *, resumes: bool = True) -> PeriodicTask:
     async def poll_service() -> None:
         await wiring.poller.poll(utc_now())
 
-    step = file_follower(wiring) or poll_service
+    step = file_follower(wiring, resumes=resumes) or poll_service
     every_s = wiring.settings.source.poll.total_seconds()
     return PeriodicTask("poll", wiring.leases.only_holder("poll", step), every_s)
 

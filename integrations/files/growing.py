@@ -54,11 +54,17 @@ def neighbours(path: Path) -> list[Path]:
 
 def rotated_copy(path: Path, position: Position) -> Path | None:
     """The neighbour that holds what was read, unless the file itself still does."""
+    found = holder(path, position)
+    return None if found == path else found
+
+
+def holder(path: Path, position: Position) -> Path | None:
+    """The file, or else the neighbour, that starts with what was read."""
     for other in (path, *neighbours(path)):
         opened = gzip.open if other.suffix == ".gz" and other != path else open
         with suppress(OSError, EOFError, zlib.error), opened(other, "rb") as file:
             if position.fits(cast(IO[bytes], file)):
-                return None if other == path else other
+                return other
     return None
 
 

@@ -6,13 +6,20 @@ import sqlite3
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 from shadowscore.integrations.files.golden import is_quarantined
-from shadowscore.integrations.files.growing import GrowingFile, Position, neighbours, rotated_copy
+from shadowscore.integrations.files.growing import (
+    GrowingFile,
+    Position,
+    holder,
+    neighbours,
+    rotated_copy,
+)
 from shadowscore.integrations.files.rows import BadRow, read_rows, reading
 from shadowscore.integrations.files.traces import COLUMNS, FileIds, TraceReader, read_traces
 from shadowscore.integrations.reader.cases import head_of
@@ -36,6 +43,7 @@ CREATE INDEX heads_start ON heads (start);
 CREATE INDEX heads_unlisted ON heads (ready_at) WHERE NOT listed;
 CREATE TABLE traces (id TEXT PRIMARY KEY, body, session);
 CREATE INDEX traces_session ON traces (session) WHERE session IS NOT NULL;
+CREATE TABLE earlier (id TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 
 
@@ -127,6 +135,47 @@ class FileSource:
         """If the file was rotated after an earlier run had read that far, read the old one too."""
         await self.read_on()
         await self._locked(lambda: self._read_copy(position))
+
+    @property
+    def location(self) -> str:
+        return str(self._path.absolute())
+
+    async def note_earlier(self, position: Position, before: datetime) -> None:
+        """For `added`: the traces up to there, or those from `before` if the place is lost."""
+
+        def work() -> None:
+            found = holder(self._path, position)
+            if found == self._path and self._catch_up().position == position:
+                self._kept.execute("INSERT OR IGNORE INTO earlier SELECT id FROM heads")
+            # A format that cannot be appended to has no lines to go by.
+            elif found and (position.lines or not position.offset):
+                self._note_lines(found, position.lines)
+            else:
+                query = "INSERT OR IGNORE INTO earlier SELECT id FROM heads WHERE start < ?"
+                self._kept.execute(query, (before.timestamp(),))
+
+        await self._locked(work)
+
+    def _note_lines(self, path: Path, lines: int) -> None:
+        """From the first line, since a row without an id is named by its place among equals."""
+        ids, rows = FileIds(path), read_rows(path, COLUMNS)
+        # A trace that has gained a span since, such as its root, is not an earlier one.
+        add, drop = "INSERT OR IGNORE INTO earlier VALUES (?)", "DELETE FROM earlier WHERE id = ?"
+        with closing(TraceReader(mapped=self._mapped, once_each=True)) as reader:
+            for is_earlier, part in groupby(rows, lambda row: row.line <= lines):
+                for one in reader.read(part, ids, stop_if_ambiguous=False):
+                    if self._closing:
+                        raise InputError(f"Reading {self._path} was stopped.")
+                    if isinstance(one, Trace):
+                        with suppress(UnicodeEncodeError):
+                            self._kept.execute(add if is_earlier else drop, (one.id,))
+
+    async def added(self, trace_ids: Sequence[str]) -> set[str]:
+        """Those that `note_earlier` did not find."""
+        query = "SELECT 1 FROM earlier WHERE id = ?"
+        return await self._locked(
+            lambda: {one for one in trace_ids if not self._kept.execute(query, (one,)).fetchone()}
+        )
 
     async def unlisted_hours(self) -> list[tuple[datetime, datetime]]:
         """The stretches of whole hours that have new traces."""

@@ -10,6 +10,7 @@ import pytest
 
 from shadowscore.integrations.files import traces as trace_files
 from shadowscore.integrations.files.source import FileSource
+from shadowscore.ledger import state
 from shadowscore.ledger.queue import traces
 from shadowscore.scorer.times import END_OF_TIME, EPOCH, floor_time, utc_now
 from tests.dashboards.pages import page_text
@@ -230,3 +231,36 @@ def test_why_claims_no_sampling_rate_before_the_first_run(project):
     project.settings(SOURCE)
     for trace_id in ("there", "absent"):
         assert "Not seen: no run has listed any traces yet." in project("why", trace_id).out
+
+
+@pytest.mark.parametrize("change", ["appended", "rotated", "rewritten", "since"])
+def test_rows_added_while_it_was_stopped_are_live(project, receiver, change):
+    path, old = project.folder / "t.jsonl", str(utc_now() - 5 * HOUR)
+    project.env |= {"HOOK_URL": receiver.url, "HOOK_SECRET": "a signing key for this test"}
+    floor = '[evaluators.answered]\n[[alerts.floors]]\nscore = "answered"\nat_least = 1'
+    append(path, lines(["old"], timestamp=old))
+    # The old row is first sampled after the restart, and must still count as the past.
+    project.settings(SOURCE.replace("rate = 1", "rate = 0"), floor, HOOK, SIGNED)
+    first = project.start("poll")
+
+    def is_followed():
+        with project.ledger() as ledger, ledger.reading() as db:
+            return state.get(db, "file:followed")
+
+    wait_until(is_followed)
+    first.kill()
+    first.wait()
+    if change == "rotated":
+        path.rename(project.folder / "t.jsonl.1")
+    elif change == "rewritten":
+        path.write_text(lines(["old"], timestamp=old, question="Edited?"))
+    append(
+        path, lines(["new"], answer="", timestamp=str(utc_now()) if change == "rewritten" else old)
+    )
+    project.settings(SOURCE, floor, HOOK, SIGNED)
+    project.start("run", "--port", 0, *(("--since", "1d") if change == "since" else ()))
+    wait_until(lambda: project.status["scored"] == 2)
+    with project.ledger() as ledger, ledger.reading() as db:
+        assert [traces.known(db, one).live for one in ("old", "new")] == [False, change != "since"]
+    if change == "appended":
+        wait_until(lambda: any("must never fail" in str(one.json) for one in receiver.requests))

@@ -21,7 +21,7 @@ from shadowscore.workers.ingest.poll import EXAMPLES, Listing
 from shadowscore.workers.traffic import Traffic, expected
 from shadowscore.workers.wiring import Wiring
 
-_POSITION = "file:position"
+_POSITION, _FOLLOWED = "file:position", "file:followed"
 NO_SESSION_IDS = (
     "Warning: no trace has a session id on its root span, so the evaluators of sessions get "
     "nothing. Set the id where the trace begins."
@@ -29,9 +29,17 @@ NO_SESSION_IDS = (
 
 
 async def backfill(
-    wiring: Wiring, since: datetime | None, until: datetime | None, *, store: bool = True
+    wiring: Wiring,
+    since: datetime | None,
+    until: datetime | None,
+    *,
+    store: bool = True,
+    followed_until: datetime | None = None,
 ) -> Listing:
-    """Without `since`, a file is read whole and a service for its `lookback`."""
+    """Without `since`, a file is read whole and a service for its `lookback`.
+
+    With `followed_until`, what a file has gained since it was last read is live.
+    """
     source, now = wiring.settings.source, utc_now()
     if not source.is_service:
         listing = Listing(since or EPOCH, until or END_OF_TIME, store=store)
@@ -43,6 +51,9 @@ async def backfill(
         file = _file(wiring)
         if file and (earlier := await wiring.ledger.read(state.get, _POSITION)):
             await file.recover(Position(**earlier))
+            if followed_until:
+                await file.note_earlier(Position(**earlier), followed_until - source.late)
+                listing.live_among = file.added
         read = await file.read_on() if file else None
 
         def show(so_far: Listing) -> None:
@@ -73,8 +84,11 @@ async def backfill(
     return listing
 
 
-def file_follower(wiring: Wiring) -> Callable[[], Awaitable[None]] | None:
-    """A polling step. What the file holds at first is a backfill, and what it gains is live."""
+def file_follower(wiring: Wiring, *, resumes: bool = True) -> Callable[[], Awaitable[None]] | None:
+    """A polling step. What the file holds at first is a backfill, and what it gains is live.
+
+    With `resumes`, that includes what it has gained since an earlier follower stopped.
+    """
     if (file := _file(wiring)) is None:
         return None
     file.follow(wiring.settings.source.deadline)
@@ -83,7 +97,10 @@ def file_follower(wiring: Wiring) -> Callable[[], Awaitable[None]] | None:
     async def step() -> None:
         nonlocal is_first, noted
         if is_first:
-            await backfill(wiring, None, None)
+            last = await wiring.ledger.read(state.get, _FOLLOWED)
+            is_resumed = resumes and last and last["file"] == file.location
+            until = datetime.fromisoformat(last["at"]) if is_resumed else None
+            await backfill(wiring, None, None, followed_until=until)
             is_first = False
         listed, position = await file.read_on()
         hours = await file.unlisted_hours()
@@ -93,6 +110,8 @@ def file_follower(wiring: Wiring) -> Callable[[], Awaitable[None]] | None:
             await wiring.poller.backfill(Listing(start, end, live=True), utc_now())
         if hours or noted != (position, file.bad_rows.count):
             await _note_listed(wiring, file, listed, position)
+            followed = {"file": file.location, "at": utc_now().isoformat()}
+            await wiring.ledger.write(state.put, _FOLLOWED, followed)
             noted = (position, file.bad_rows.count)
 
     return step

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -37,6 +37,8 @@ class Listing:
     end: datetime
     live: bool = False
     store: bool = True
+    live_among: Callable[[Sequence[str]], Awaitable[set[str]]] | None = None
+    """For a backfill of which a part is live: those of the ids that are."""
     seen: int = 0
     let_in: Counter[Chances] = field(default_factory=Counter)
     """The traces that were sampled, or let in for the evaluators with a higher rate."""
@@ -255,16 +257,22 @@ class Poller:
         listing.examples += [head for head, _ in new[: EXAMPLES - len(listing.examples)]]
         listing.reached = page[-1].start if page else listing.reached
         if listing.store and (of_traces.if_stored or turns):
+            ids = [head.id for head in page]
+            live_ids = await listing.live_among(ids) if listing.live_among else set()
 
             def store(db: Connection) -> None:
-                name, live = self._name, listing.live
+                name, waits = self._name, self._conversations
                 known = {session_unit_id(one): got for one, got in of_sessions.if_stored.items()}
                 more = {*of_traces.asked_more, *map(session_unit_id, of_sessions.asked_more)}
                 raising.after_listing(db, name, of_traces.if_stored | known, policy, more)
-                traces.add_sampled(db, name, new, live=live)
-                if turns:
-                    waits = self._conversations
-                    sessions.add_turns(db, name, turns, of_sessions.if_new, waits, live=live)
+                for is_added in (False, True) if live_ids else (False,):
+                    live = listing.live or is_added
+                    own = [one for one in new if (one[0].id in live_ids) == is_added]
+                    traces.add_sampled(db, name, own, live=live)
+                    if own_turns := [one for one in turns if (one.id in live_ids) == is_added]:
+                        theirs = {one.session_id for one in own_turns}
+                        drawn = {k: one for k, one in of_sessions.if_new.items() if k in theirs}
+                        sessions.add_turns(db, name, own_turns, drawn, waits, live=live)
 
             await self._ledger.write(store)
 
