@@ -77,7 +77,9 @@ class Alert(Record):
     count: int | None = None
     """The results behind `value`, or the failures of a floor that allows none."""
     appeared: tuple[Segment, ...] = ()
-    """Releases, models and prompt versions first seen around `since`."""
+    """Releases, models and prompt versions first seen around `since`, in which the drop lies."""
+    gradual: bool = False
+    """A slow decline. Its `baseline` is the best level that the score has held."""
     worst: tuple[WorstTrace, ...] = ()
     resolved_at: datetime | None = None
     resolution: str | None = None
