@@ -5,6 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.floors.settings import Floor
+from shadowscore.scorer.floors.watch import FloorState, FloorWatch, Reading
 from tests.floors.test_failures import FLOOR, floor_alerts
 from tests.rates.support import ON_ALL, ONCE, add_traffic
 
@@ -73,3 +76,13 @@ def test_results_that_are_only_counted_hold_up_a_floor(
     project.settings(ON_ALL)
     project(*ONCE)
     assert all(one["resolved_at"] for one in floor_alerts(project))
+
+
+@pytest.mark.parametrize("value", [0, 1])
+def test_many_turns_of_one_person_weigh_as_much_as_one(value):
+    def capital(turns):
+        watch = FloorWatch(Floor(score="leaks", at_least=0.9), Scale(), 0.1, FloorState())
+        watch.see([Reading(START + timedelta(seconds=n), value, person="a") for n in range(turns)])
+        return [bet.capital for bet in watch.state.evidence.bets]
+
+    assert capital(25) == pytest.approx(capital(1))

@@ -80,3 +80,12 @@ def test_without_workers_the_rest_is_thinned_with_its_chance_and_an_alert_says_s
     project("run", "--once", "--since", "1h")
     assert chances(project, "leaks") == dict.fromkeys(sent, 1)
     assert_rollups_are_a_recount(project)
+
+
+def test_the_share_holds_while_a_long_lag_shrinks(ledger):
+    with ledger.writing() as db:
+        add(db, "t", 1, 0, True)
+        start = utc_now()
+        assert thinning.adjust(db, "s", 0.8, POLL, start + 30 * POLL) == 0.4
+        db.exec_driver_sql("UPDATE traces SET found_at = found_at + 450, due_at = due_at + 450")
+        assert thinning.adjust(db, "s", 0.8, POLL, start + 35 * POLL) == 0.4

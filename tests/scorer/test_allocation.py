@@ -38,3 +38,10 @@ def test_flagged_traces_get_more_than_their_share_within_limits(flagged, drawn):
 
 def test_a_trace_that_was_less_likely_to_be_sampled_is_likelier_to_be_drawn():
     assert [chance(0.01, weight) for weight in (1, 20, 500)] == pytest.approx([0.01, 0.2, 1])
+
+
+def test_traces_without_a_verdict_count_as_flagged_as_often_as_the_others():
+    decided = week(2400, flagged=0.25)
+    waiting = {(hour, None): Volume(10, 100) for hour, _ in decided}
+    doubled = {key: one * 2 for key, one in decided.items()}
+    assert rates(20, decided | waiting, TODAY) == pytest.approx(rates(20, doubled, TODAY))
