@@ -12,7 +12,7 @@ from shadowscore.ledger.scores import rollups
 from shadowscore.scorer.errors import ServiceError, ShadowscoreError
 from shadowscore.scorer.times import utc_now
 from shadowscore.scorer.wording import counted
-from shadowscore.workers import console, costs, serving
+from shadowscore.workers import allocator, console, costs, serving
 from shadowscore.workers.finishing import UnfinishedWork
 from shadowscore.workers.ingest.listing import backfill, file_follower
 from shadowscore.workers.ingest.poll import Listing
@@ -46,6 +46,7 @@ def start(
                 if not endless:
                     raise StoppedError(_STOPPED) from None
 
+    allocator.share_one_heap()
     # Bad evaluator settings should show before a ledger is made or a service is asked.
     _ = wiring.suite, wiring.floor_scores
     asyncio.run(main())
