@@ -8,8 +8,11 @@ FOLDER holds an earlier release to measure too: pip install --no-deps --target F
 import argparse
 import json
 import random
+import time
 import uuid
+from collections import defaultdict
 from datetime import timedelta
+from itertools import product
 from statistics import median
 
 from benchmarks.commands import ledger_bytes, run
@@ -46,8 +49,7 @@ def traces(count, padding):
         }
 
 
-def check(releases):
-    count = 30_000
+def check(releases, count=30_000):
     for name, release in releases.items():
         with project({}) as user:
             size = (user.folder / user.write("traces.jsonl", traces(count, 11))).stat().st_size
@@ -63,30 +65,33 @@ def check(releases):
         )
 
 
-def judged(_releases):
-    """Ours is timed from start to exit, and the peer without its imports or a file."""
-    count = 5000
+def judged(releases, count=5000, rounds=3):
+    """Ours is timed from start to exit, and the peer both so and without its imports."""
     support = JUDGE.replace("[judge]", f"[judge]\nconcurrency = {SLOTS}") + "\norder_probe = 0"
+    suites = {"support": [], "support and the default checks": CHECK_TABLES}
     rows = list(traces(count, 80))
 
-    def ours(env, *tables):
+    def ours(env, release, tables):
         with project(env) as user:
             user.write("traces.jsonl", rows)
             user.settings(SOURCE, EVERYTHING, support, *tables)
-            seconds = run(user.folder, "run", "--once", env=env).seconds
+            seconds = run(user.folder, "run", "--once", env=env, release=release).seconds
             assert user.status["scored"] == count
         return count / seconds
 
-    entries = {
-        "arize-phoenix-evals": lambda env: contestant(env, "peer", 2000, 80)["per_second"],
-        "support": ours,
-        "support and the default checks": lambda env: ours(env, *CHECK_TABLES),
-    }
+    bare, whole, rates = [], [], defaultdict(list)
     with judge(0.2) as env:
-        rounds = [[one(env) for one in entries.values()] for _ in range(3)]
-    rates = [median(own) for own in zip(*rounds, strict=True)]
-    for name, rate in zip(entries, rates, strict=True):
-        yield f"{name}: {rate:.0f} judged traces a second, {rate / rates[0]:.2f}×"
+        for _ in range(rounds):
+            start = time.perf_counter()
+            bare.append(contestant(env, "peer", count, 80)["per_second"])
+            whole.append(count / (time.perf_counter() - start))
+            for (name, release), (what, tables) in product(releases.items(), suites.items()):
+                rates[f"{name}, {what}"].append(ours(env, release, tables))
+    peer, with_imports = median(bare), median(whole)
+    yield f"arize-phoenix-evals: {peer:.0f} judged traces a second, {with_imports:.0f} with imports"
+    for name, own in rates.items():
+        rate = median(own)
+        yield f"{name}: {rate:.0f}, {rate / peer:.2f}× and {rate / with_imports:.2f}×"
 
 
 def memory(releases):
