@@ -13,6 +13,7 @@ AlertKind = Literal[
     "review_load",
     "review_backlog",
     "unscored",
+    "not_applicable",
     "silence",
     "budget",
     "thinned",
@@ -26,6 +27,7 @@ ACCEPTABLE: tuple[AlertKind, ...] = (
     "mix_shift",
     "review_load",
     "unscored",
+    "not_applicable",
     "judge_drift",
 )
 """The kinds that a person can close by accepting the change. The others end with their cause."""

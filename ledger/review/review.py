@@ -274,14 +274,16 @@ def hold(db: Connection, trace_key: int, reviewer: str) -> None:
 def backlog(db: Connection, start: datetime, end: datetime) -> Backlog:
     """Of live traffic only, since a backfill must not alert."""
     live = exists().where(traces.c.key == _items.trace_key, traces.c.live)
-    waiting = _items.reviewed_at.is_(None) & _READABLE
-    query = select(
-        func.count().filter(_items.arrived_at >= start, _items.arrived_at < end),
-        func.count().filter(_items.reviewed_at >= start, _items.reviewed_at < end),
-        func.count().filter(waiting),
-        func.min(_items.arrived_at).filter(waiting),
+    items = select(func.count()).select_from(review_items)
+    items = items.where(_items.arrived_at.is_not(None), live)
+    # Apart, so that each has an index and none reads the items that were reviewed long ago.
+    arrivals, reviewed = (
+        db.scalar(items.where(at >= start, at < end)) or 0
+        for at in (_items.arrived_at, _items.reviewed_at)
     )
-    return Backlog(*db.execute(query.where(_items.arrived_at.is_not(None), live)).one())
+    waiting = items.add_columns(func.min(_items.arrived_at))
+    waiting = waiting.where(_items.reviewed_at.is_(None), _READABLE)
+    return Backlog(arrivals, reviewed, *db.execute(waiting).one())
 
 
 def unqueued(db: Connection, source: str, limit: int) -> list[ReviewItem]:

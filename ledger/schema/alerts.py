@@ -50,6 +50,15 @@ bands = Table(
     sqlite_with_rowid=False,
 )
 
+# Only the windows in which someone had several results. Each is written once, when it is judged.
+discounted_windows = Table(
+    "discounted_windows",
+    metadata,
+    Column("watch", Text, primary_key=True),
+    Column("start", Instant, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
 # Written with the results and emptied by the monitor, so that a floor sees each failure once,
 # however late it comes.
 new_failures = Table(

@@ -78,6 +78,8 @@ review_items = Table(
     Column("disliked", JSON(none_as_null=True)),
     Index("review_items_order", "audit", "priority"),
     Index("review_items_queued", "queued_at"),
+    Index("review_items_arrived", "arrived_at"),
+    Index("review_items_reviewed", "reviewed_at"),
     Index(
         "review_items_unqueued",
         "audit",
