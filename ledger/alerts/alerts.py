@@ -21,7 +21,7 @@ LONGEST_SNOOZE = timedelta(days=30)
 LOCK = "alerts"
 _LONGEST_NAME, _LONGEST_NOTE = 200, 2000
 
-ActName = Literal["acknowledge", "accept", "resolve", "snooze"]
+ActName = Literal["acknowledge", "accept", "resolve", "snooze", "undo"]
 
 _CLOSED_BY_HAND = exists().where(
     alert_acts.c.alert_id == alerts.c.id, alert_acts.c.act.in_(["accept", "resolve"])
@@ -123,6 +123,11 @@ def acts(db: Connection, alert_ids: Collection[str]) -> dict[str, list[Act]]:
         for row in db.execute(query.order_by(alert_acts.c.key)):
             found[row.alert_id].append(Act(row.act, row.person, row.at, row.until, row.note))
     return found
+
+
+def undone(db: Connection) -> set[str]:
+    """The ids of the accepted alerts whose accept was undone."""
+    return set(db.scalars(select(alert_acts.c.alert_id).where(alert_acts.c.act == "undo")))
 
 
 def snoozes(db: Connection, now: datetime) -> dict[tuple[AlertKind, str | None], datetime]:
