@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
 
 from shadowscore.scorer.alerts import AlertMessage, Severity
 from shadowscore.scorer.errors import ServiceError
@@ -23,6 +24,8 @@ class Channel(ABC):
     batch_size = 1
     confirm_after = timedelta(0)
     resend_after = timedelta(minutes=1)
+    is_pager = False
+    longest_text: int | None = None
 
     def __init__(self, name: str, min_severity: Severity) -> None:
         self.name, self.min_severity = name, min_severity
@@ -44,6 +47,10 @@ class Channel(ABC):
     @abstractmethod
     async def send_test(self) -> None:
         """Send a test message now, whatever the minimum severity. Raises ServiceError."""
+
+    async def send_summary(self, title: str, text: str, figures: Mapping[str, Any]) -> None:
+        """Send it now, as news that needs no answer. Raises ServiceError."""
+        raise ServiceError(f"The channel {self.name} cannot take a summary.", transient=False)
 
     @abstractmethod
     async def _deliver(self, message: AlertMessage) -> None: ...

@@ -28,6 +28,7 @@ class Service(Channel):
         self._url = secret(env, settings.url_env, self._user)
         service = self._new_service()
         self._is_pager, self._can_close = pagers.is_pager(service), pagers.can_close(service)
+        self.is_pager, self.longest_text = self._is_pager, service.body_maxlen
         super().__init__(
             settings.name, settings.min_severity or ("critical" if self._is_pager else "warning")
         )
@@ -35,6 +36,9 @@ class Service(Channel):
     async def send_test(self) -> None:
         kind = NotifyType.FAILURE if self._is_pager else NotifyType.INFO
         await self._notify(TEST_TITLE, TEST_BODY, kind, f"test-{secrets.token_hex(4)}")
+
+    async def send_summary(self, title: str, text: str, figures: Mapping[str, Any]) -> None:
+        await self._notify(title, text, NotifyType.INFO, "summary")
 
     async def _deliver(self, message: AlertMessage) -> None:
         if not self._is_pager:

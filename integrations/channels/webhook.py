@@ -45,6 +45,11 @@ class Webhook(Channel):
         }
         await self._post("test", secrets.token_hex(16), fields)
 
+    async def send_summary(self, title: str, text: str, figures: Mapping[str, Any]) -> None:
+        # With every key of a test message, which receivers of this version already take.
+        fields: dict[str, object] = {"severity": None, "title": title, "text": text, "notices": []}
+        await self._post("summary", digest(title + text), fields | {"summary": figures})
+
     async def _deliver(self, message: AlertMessage) -> None:
         notices = [{"change": one.change, "alert": one.alert.to_json()} for one in message.notices]
         fields = {"severity": message.severity, "title": message.title, "text": message.body}
