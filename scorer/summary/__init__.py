@@ -1,0 +1,1 @@
+"""The weekly summary: its figures, their intervals and its words."""
