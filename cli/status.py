@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from shadowscore.cli import output
-from shadowscore.ledger.alerts import alerts, notices
+from shadowscore.ledger.alerts import alerts, bands, notices
 from shadowscore.ledger.database import Ledger
-from shadowscore.ledger.queue import budget, outbox, work
+from shadowscore.ledger.queue import budget, outbox, slices, volumes, work
 from shadowscore.ledger.queue.funnel import funnel, outside_sample
 from shadowscore.ledger.queue.why import waiting_text
 from shadowscore.ledger.review import audit, label_notes
 from shadowscore.ledger.scores import outcomes
 from shadowscore.ledger.sql import database_now
+from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.units import UNITS, Unit
 from shadowscore.scorer.verdict import bounds_text, failure_bounds
@@ -54,7 +55,9 @@ _ONLY_WHEN_SOME = (
 )
 
 
-def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> None:
+def show_status(
+    ledger: Ledger, *, as_json: bool, with_waiting: bool = True, drift: DriftSettings | None = None
+) -> None:
     with ledger.reading() as db:
         counts = asdict(funnel(db)) | outside_sample(db) | {"audited": audit.audited(db)}
         verdicts = outcomes.verdicts(db)
@@ -65,6 +68,10 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
         notes = [*_waiting(db), *notices.texts(db)] if with_waiting else []
         notes += [] if with_waiting else notices.unwatched(db).values()
         notes += label_notes.unmapped(db)
+        if with_waiting:
+            policy = slices.policy(db)
+            notes += policy.minimums_text(volumes.latest(db, policy))
+        learning = bands.learning_note(db, drift) if drift else None
         open_alerts = len(alerts.listed(db, only_open=True))
         judged = budget.current_limits(db) is not None
         now = database_now(db)
@@ -88,7 +95,9 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
         today = {"judge_calls_today": spent.calls, "judge_usd_today": spent.usd}
         today |= {"decision_calls_today": decided.calls, "decision_usd_today": decided.usd}
         counts |= {f"{unit}s": found for unit, found in others.items()}
-        output.emit(counts | {"open_alerts": open_alerts, **today, **rate, "notes": notes})
+        said: dict[str, object] = {"notes": notes}
+        said |= {"learning": learning} if learning else {}
+        output.emit(counts | {"open_alerts": open_alerts, **today, **rate, **said})
         return
     shown = [name for name in _MEANINGS if counts[name] or name not in _ONLY_WHEN_SOME]
     rows = [
@@ -110,7 +119,7 @@ def show_status(ledger: Ledger, *, as_json: bool, with_waiting: bool = True) -> 
         output.say(f"Decision model today: {_spend(decided)}.")
     if open_alerts:
         notes.append(f"{counted(open_alerts, 'open alert')}: see `shadowscore alerts`.")
-    for note in notes:
+    for note in filter(None, [*notes, learning]):
         output.say(note)
 
 
@@ -135,5 +144,8 @@ def _waiting(db: Connection) -> list[str]:
 def show_run(wiring: "Wiring", left: "Sequence[UnfinishedWork]", *, as_json: bool) -> None:
     """What a command that ends by itself has done, and what it has left."""
     show_status(wiring.ledger, as_json=as_json, with_waiting=False)
-    for text in filter(None, [wiring.connector.request_summary(), *(one.text for one in left)]):
+    with wiring.ledger.reading() as db:
+        learning = bands.learning_note(db, wiring.settings.drift)
+    requests = wiring.connector.request_summary()
+    for text in filter(None, [learning, requests, *(one.text for one in left)]):
         output.note(text)

@@ -6,9 +6,15 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 from math import prod
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from shadowscore.scorer.chances import Chances
 from shadowscore.scorer.hashing import digest, uniform
@@ -24,6 +30,8 @@ _FIRST_KEYS = {"environments", "names", "tags", "releases", "rate", "salt", "rul
 Patterns = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+Volumes = tuple[float, ...]
+"""The traces a day under each rule, and last those that no rule matches."""
 
 
 @dataclass(slots=True)
@@ -76,6 +84,17 @@ class Filter(SettingsTable):
 
 class Rule(Filter):
     rate: Share
+    min_per_day: int | None = Field(default=None, ge=1, le=10**9, strict=True)
+    """The rate is raised as far as it takes to sample about this many traces a day."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset_minimum(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A policy's id is a digest of its rules, and must not change for a key that is unset."""
+        return {k: v for k, v in dump(self).items() if k != "min_per_day" or v is not None}
+
+    def rate_at(self, per_day: float) -> float:
+        least = self.min_per_day or 0
+        return max(self.rate, least / max(per_day, least, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +104,7 @@ class SamplingDecision:
     filter_reason: str = ""
 
 
-class Sampling(Filter):
+class Sampling(Rule):
     """The [sampling] table. The first rule that matches a trace sets its rate."""
 
     rate: Share = 0.05
@@ -93,6 +112,54 @@ class Sampling(Filter):
     rules: tuple[Rule, ...] = ()
     flagged_rate: Share | None = None
     """The chance of the other evaluators for a trace that was flagged or disliked."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lend_the_rate(cls, table: Any) -> Any:
+        """To each rule that only asks for a least number."""
+        if not (isinstance(table, dict) and isinstance(table.get("rules"), list)):
+            return table
+        usual = {"rate": table.get("rate", cls.model_fields["rate"].default)}
+        rules = [
+            usual | rule if isinstance(rule, dict) and "min_per_day" in rule else rule
+            for rule in table["rules"]
+        ]
+        return table | {"rules": rules}
+
+    @property
+    def groups(self) -> tuple[Rule, ...]:
+        """The rules, and last this table for the traces that none of them matches."""
+        return (*self.rules, self)
+
+    def group_of(self, head: TraceHead) -> int | None:
+        """Its place among `groups`. None if it is filtered out."""
+        if is_evaluation_traffic(head.environment, head.name) or self.mismatch(head):
+            return None
+        return next(at for at, rule in enumerate(self.groups) if not rule.mismatch(head))
+
+    def group_name(self, group: int) -> str:
+        if group == len(self.rules):
+            return "the traces that no rule matches" if self.rules else "all traffic"
+        filters = self.rules[group].model_dump(include=set(Filter.model_fields)).values()
+        patterns = ", ".join(pattern for some in filters for pattern in some)
+        return f"rule {group + 1} ({patterns or 'any trace'})"
+
+    def minimums_text(self, volumes: Volumes | None) -> list[str]:
+        """What each `min_per_day` comes to at that traffic, and what it adds."""
+        said = []
+        for group, (rule, per_day) in enumerate(zip(self.groups, volumes or (), strict=False)):
+            if not rule.min_per_day:
+                continue
+            opening = f"min_per_day = {rule.min_per_day} for {self.group_name(group)}"
+            rate, of = rule.rate_at(per_day), f"about {per_day:,.0f} traces a day"
+            if rate == rule.rate:
+                said.append(f"{opening} adds nothing to a rate of {rate:g}, at {of}.")
+                continue
+            said.append(
+                f"{opening} raises the rate from {rule.rate:g} to {rate:.3g}: of {of}, "
+                f"{rate * per_day:,.0f} are evaluated instead of {rule.rate * per_day:,.0f}."
+            )
+        return said
 
     def draw(self, trace_id: str) -> float:
         return uniform(f"sample:{self.salt}", trace_id)
@@ -133,6 +200,24 @@ class Policy(Sampling):
         """What the first release did not have counts only where it is set."""
         later = self.model_dump(exclude=_FIRST_KEYS, exclude_defaults=True)
         return digest(self.model_dump(include=_FIRST_KEYS) | later, length=12)
+
+    @cached_property
+    def has_minimum(self) -> bool:
+        return any(rule.min_per_day for rule in self.groups)
+
+    @cached_property
+    def grouping(self) -> str:
+        """Equal for policies that sort traffic alike, and so share their counts of it."""
+        filters = [rule.model_dump(include=set(Filter.model_fields)) for rule in self.groups]
+        return digest(filters, length=12)
+
+    def at(self, volumes: Volumes | None) -> "Policy":
+        """With the rates that its minimums ask for at that traffic."""
+        if not (volumes and self.has_minimum):
+            return self
+        *rates, rate = (rule.rate_at(n) for rule, n in zip(self.groups, volumes, strict=True))
+        rules = [rule.model_dump() | {"rate": r} for rule, r in zip(self.rules, rates, strict=True)]
+        return self.of(self, rate=rate, rules=rules)
 
     @cached_property
     def reach(self) -> float:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 
 from shadowscore.ledger import ownership
-from shadowscore.ledger.alerts import notices
+from shadowscore.ledger.alerts import bands, notices
 from shadowscore.ledger.offline import calibrations
 from shadowscore.scorer.case import Case, Message
 from shadowscore.scorer.decisions.material import material_of
@@ -15,13 +15,14 @@ from shadowscore.scorer.decisions.model import DecisionRequest, NoAnswer, Questi
 from shadowscore.scorer.errors import InputError, ServiceError, ShadowscoreError
 from shadowscore.scorer.judge_model import JudgeRequest
 from shadowscore.scorer.judges import replies
-from shadowscore.scorer.sampling import TraceHead
+from shadowscore.scorer.sampling import SamplingDecision, TraceHead
 from shadowscore.scorer.times import EPOCH, utc_now
 from shadowscore.scorer.wording import counted
-from shadowscore.workers import costs
+from shadowscore.workers import costs, sensitivity
 from shadowscore.workers.forecast import Forecast, forecast
 from shadowscore.workers.ingest import preview
 from shadowscore.workers.ingest.listing import bad_rows_text
+from shadowscore.workers.ingest.minimums import average_day, estimated_volumes
 from shadowscore.workers.monitor.floor_reach import FloorReach
 from shadowscore.workers.monitor.floor_settings import described
 from shadowscore.workers.traffic import Traffic
@@ -40,6 +41,9 @@ class Doctor:
         self.kinds: list[preview.TraceKind] = []
         self._left_out: list[str] = []
         self._passed: list[TraceHead] = []
+        self._chances: list[float] = []
+        self._days = 1.0
+        """How many days the traces that were listed stand for."""
 
     async def settings(self) -> str:
         return "evaluators: " + ", ".join(one.name for one in self._wiring.suite.instruments)
@@ -69,10 +73,16 @@ class Doctor:
             described += f"; {unread.rstrip('.')}"
         if not heads:
             return f"{described}; no traces" + ("" if is_file else " in the last 24 hours")
-        decided = [(head, wiring.settings.sampling.decide(head)) for head in heads]
-        passed = [head for head, decision in decided if decision.fate != "filtered"]
         is_cut = len(heads) >= _MOST_LISTED and not is_file
         scale = _DAY / (now - min(head.start for head in heads)) if is_cut else 1
+        volumes = estimated_volumes(wiring.policy, heads, None if is_file else scale)
+        policies = {day: wiring.policy.at(one) for day, one in volumes.items()}
+
+        def decide(head: TraceHead) -> SamplingDecision:
+            return policies.get(head.start.date(), wiring.policy).decide(head)
+
+        decided = [(head, decide(head)) for head in heads]
+        passed = [head for head, decision in decided if decision.fate != "filtered"]
         sampled = scale * sum(decision.probability for _, decision in decided)
         if not passed:
             reason = Counter(one.filter_reason for _, one in decided).most_common(1)[0][0]
@@ -84,14 +94,18 @@ class Doctor:
         cases = await costs.example_cases(wiring, list({one.id: one for one in wanted}.values()))
         listed = {head.id for head in heads if head.session_id}
         self._unlisted_sessions = sum(bool(c.session_id) and c.id not in listed for c in cases)
-        self._traffic = Traffic.of_all(heads, wiring.policy, scale, keeps_all=not is_file)
+        self._traffic = Traffic.of_all(
+            heads, wiring.policy, scale, keeps_all=not is_file, decide=decide
+        )
         self.kinds, self._left_out = preview.kinds_of(cases), preview.names_left_out(passed, cases)
         self._passed = passed
+        self._chances = [one.probability for _, one in decided if one.fate != "filtered"]
+        times = [head.start for head in heads]
+        self._days = max(1, (max(times) - min(times)) / _DAY) if is_file else 1 / scale
+        minimums = wiring.policy.minimums_text(average_day(volumes.values()))
         per = "" if is_file else " a day"
-        return (
-            f"{described}; about {scale * len(heads):,.0f} traces{per}, "
-            f"{sampled:,.0f} of them sampled"
-        )
+        found = f"about {scale * len(heads):,.0f} traces{per}, {sampled:,.0f} of them sampled"
+        return "\n".join([f"{described}; {found}", *minimums])
 
     async def reading(self) -> str:
         cases = [case for kind in self.kinds for case in kind.cases]
@@ -127,6 +141,25 @@ class Doctor:
                 "They belong to no session until the id is set where the trace begins"
             )
         return "\n".join(said)
+
+    async def drift(self) -> str:
+        if not self._forecasts:
+            return "no trace to try"
+        settings, learning = self._wiring.settings, None
+        tallies: sensitivity.Tallies = {}
+        # A ledger's fault is another test's.
+        with suppress(ShadowscoreError), self._wiring.ledger.reading() as db:
+            tallies = sensitivity.latest_tallies(db, settings.drift)
+            learning = bands.learning_note(db, settings.drift)
+        usual = sensitivity.for_settings(settings.drift, self._forecasts)
+        forecast_days = 1 if settings.source.is_service else self._days
+        traces = list(zip(self._passed, self._chances, strict=True))
+        said = [
+            "a drop in a pass rate shows when it pages in about 4 runs of 5",
+            *sensitivity.of_scores(usual, self._forecasts, tallies, forecast_days),
+            *sensitivity.advice(usual, settings.sampling, traces, self._days),
+        ]
+        return "\n".join([*said, *filter(None, [learning])])
 
     async def phoenix(self) -> str:
         phoenix = self._wiring.phoenix
@@ -216,7 +249,7 @@ class Doctor:
         """Each test's name, what it found, and the error if it failed."""
         tests: tuple[Callable[[], Awaitable[str]], ...] = (
             *(self.settings, self.ledger, self.redis, self.source, self.reading),
-            *(self.evaluators, self.phoenix, self.judge),
+            *(self.evaluators, self.drift, self.phoenix, self.judge),
             *((self.decision_model,) if self._wiring.settings.decision_model else ()),
             *((self.floors,) if self._wiring.settings.alerts.floors else ()),
             *(self.channels, self.review, self.feedback),

@@ -4,10 +4,13 @@ import asyncio
 import gc
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
+from shadowscore.ledger.alerts import bands
 from shadowscore.ledger.feedback import review as disliked
-from shadowscore.ledger.queue import budget, raising, work
+from shadowscore.ledger.queue import budget, raising, traces, work
 from shadowscore.ledger.scores import rollups
 from shadowscore.scorer.errors import ServiceError, ShadowscoreError
 from shadowscore.scorer.times import utc_now
@@ -24,6 +27,7 @@ _STOPPED = "Stopped. Nothing is lost: the next run goes on from here."
 _YOUNG_OBJECTS = 50_000
 # Runs that end by themselves are further apart than the service's pulls.
 _FEEDBACK_SWEPT_A_RUN = 5000
+_LOOK_AT_LEARNING_EVERY_S = 30
 
 
 class StoppedError(ShadowscoreError):
@@ -137,7 +141,12 @@ async def live(wiring: Wiring, since: datetime | None, host: str, port: int) -> 
                 console.note(left.text)
         console.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
         await _forever(
-            [_polling(wiring, resumes=since is None), *filling(wiring), *periodic],
+            [
+                _polling(wiring, resumes=since is None),
+                *filling(wiring),
+                *periodic,
+                _telling_of_learning(wiring),
+            ],
             worker(wiring),
             lambda stop: dashboard.serve(wiring, stop),
         )
@@ -158,6 +167,27 @@ async def monitor(wiring: Wiring) -> None:
     periodic = [*wiring.duties.tasks(wiring.leases), *publishing(wiring.publishers, wiring.leases)]
     console.note("Publishing and monitoring.")
     await _forever(periodic)
+
+
+def _telling_of_learning(wiring: Wiring) -> PeriodicTask:
+    """Once, when the first results are in."""
+    is_told = False
+
+    async def tell() -> None:
+        nonlocal is_told
+        # A backfill that is still being evaluated may yet end the wait.
+        if is_told or await wiring.ledger.read(_is_backfilling):
+            return
+        if text := await wiring.ledger.read(bands.learning_note, wiring.settings.drift):
+            console.note(text)
+            is_told = True
+
+    return PeriodicTask("learning", tell, _LOOK_AT_LEARNING_EVERY_S)
+
+
+def _is_backfilling(db: Connection) -> bool:
+    oldest = traces.oldest_pending(db)
+    return oldest is not None and oldest < utc_now() - timedelta(hours=2)
 
 
 def _polling(wiring: Wiring, *, resumes: bool = True) -> PeriodicTask:

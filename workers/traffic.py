@@ -1,11 +1,11 @@
 """The traces and sessions that a forecast starts from, and how many each of them stands for."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from shadowscore.scorer.chances import Chances
-from shadowscore.scorer.sampling import Policy, TraceHead, as_its_session
+from shadowscore.scorer.sampling import Policy, SamplingDecision, TraceHead, as_its_session
 
 Weights = Mapping[float | None, float]
 """By an evaluator's own rate, or None for the usual one."""
@@ -29,12 +29,20 @@ class Traffic:
 
     @classmethod
     def of_all(
-        cls, heads: Sequence[TraceHead], policy: Policy, scale: float, *, keeps_all: bool
+        cls,
+        heads: Sequence[TraceHead],
+        policy: Policy,
+        scale: float,
+        *,
+        keeps_all: bool,
+        decide: Callable[[TraceHead], SamplingDecision] | None = None,
     ) -> "Traffic":
         """From an unsampled listing. A file source keeps only what is let in."""
 
         def listed(own: Sequence[TraceHead], drawn_as: Sequence[TraceHead], by: Policy) -> Listed:
-            decided = [one for one in map(policy.decide, drawn_as) if one.fate != "filtered"]
+            decided = [
+                one for one in map(decide or policy.decide, drawn_as) if one.fate != "filtered"
+            ]
             key, is_sampled = drawn_as[0].id, any(one.fate == "sampled" for one in decided)
             weights: Weights = {rate: scale * rate * bool(decided) for _, rate in by.rates.values()}
             usual = scale * max((one.probability for one in decided), default=0)

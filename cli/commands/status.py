@@ -14,5 +14,6 @@ def status(config: options.Config = None, as_json: options.Json = False) -> None
     from shadowscore.cli.status import show_status
     from shadowscore.workers.wiring import Wiring
 
-    with Wiring.load(config).ledger as ledger:
-        show_status(ledger, as_json=as_json)
+    wiring = Wiring.load(config)
+    with wiring.ledger as ledger:
+        show_status(ledger, as_json=as_json, drift=wiring.settings.drift)

@@ -8,7 +8,7 @@ from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.site import Site, ThisSite
 from shadowscore.dashboards.timelines import marks, timeline
 from shadowscore.dashboards.view import ThisView, View
-from shadowscore.ledger.alerts import alerts, notices
+from shadowscore.ledger.alerts import alerts, bands, notices
 from shadowscore.ledger.queue import budget, slices, traces
 from shadowscore.ledger.queue.funnel import funnel
 from shadowscore.ledger.review import audit, review
@@ -57,6 +57,7 @@ def overview(request: Request, site: ThisSite, view: ThisView) -> Response:
                 for unit in units
             },
             notices=notices.texts(db),
+            learning_note=bands.learning_note(db, site.drift),
             flagged={unit: totals.get(UNFLAGGED_BY_UNIT[unit], Tally()) for unit in units},
             audits={unit: audit.report(db, view.start, view.end, unit=unit) for unit in units},
             waiting=review.count_unreviewed(db, _MOST_WAITING),

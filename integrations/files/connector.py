@@ -29,7 +29,7 @@ class FileConnector(Connector[FileSettings]):
         path, context = self.settings.path, self.context
         policy = context.sampling
         keeps_all = context.reviews_dislikes or policy.reach or policy.flagged_rate
-        kept = ("sampled", "not_sampled") if keeps_all else ("sampled",)
+        kept = ("sampled", "not_sampled") if keeps_all or policy.has_minimum else ("sampled",)
         return self._reading(
             # Any turn may be the history of one that is sampled.
             lambda head: bool(head.session_id) or policy.decide(head).fate in kept,

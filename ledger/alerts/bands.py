@@ -8,10 +8,15 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Double, func, select, type_coerce
 
 from shadowscore.ledger.schema.alerts import bands
-from shadowscore.ledger.scores import instruments
+from shadowscore.ledger.scores import instruments, rollups
 from shadowscore.ledger.sql import upsert
+from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.subject import Band, Subject
+from shadowscore.scorer.learning import BACKFILL, learning_text, time_left
 from shadowscore.scorer.times import END_OF_TIME
+
+_LONGEST_BASELINE = 4
+"""In times its usual length, for thin traffic."""
 
 
 def _of(subject: Subject) -> ColumnElement[bool]:
@@ -60,6 +65,29 @@ def learning(db: Connection) -> list[str]:
         and one.role != "trace"
         and has_baseline(db, (one.name, one.instrument)) is False
     ]
+
+
+def learning_note(db: Connection, settings: DriftSettings) -> str | None:
+    """Which current scores cannot alert yet, and for how long."""
+    if (buckets := rollups.time_range(db)) is None:
+        return None
+    left, end, is_new = {}, buckets[1] + settings.window, False
+    for one in instruments.all_series(db):
+        key = (one.name, one.instrument)
+        if not (one.current and one.scale.ordered) or one.role == "trace":
+            continue
+        if is_learnt := has_baseline(db, key):
+            continue
+        # After an accepted change it learns again, and earlier traces are of no use.
+        known = select(func.max(bands.c.end)).where(_of(Subject.of_score(*key)))
+        again_since = db.scalar(known.where(bands.c.baseline.is_not(None)))
+        start = again_since or end - _LONGEST_BASELINE * settings.baseline
+        cells = rollups.windows(db, start, end, settings.window, series=key)
+        counts = {cell.bucket: tally.count for cell, tally in cells.items() if tally.count}
+        # With enough results and no window seen, only the monitor has yet to run.
+        if counts and ((wait := time_left(counts, settings)) or is_learnt is False):
+            left[one.name], is_new = wait, is_new or not again_since
+    return learning_text(left, settings, BACKFILL if is_new else "")
 
 
 def store(db: Connection, seen: Iterable[tuple[Subject, Band]]) -> None:

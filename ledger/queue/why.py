@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.feedback import notes as feedback_notes
-from shadowscore.ledger.queue import outbox, published, sessions, slices, traces
+from shadowscore.ledger.queue import outbox, published, sessions, slices, traces, volumes
 from shadowscore.ledger.queue.traces import Hold, TraceRecord, TraceState
 from shadowscore.ledger.review import label_notes
 from shadowscore.ledger.schema import pipeline as tables
@@ -172,6 +172,8 @@ def _rate_notes(db: Connection, record: TraceRecord, found: list[Result]) -> Ite
     draw = slices.policy(db).draw(record.drawn_id)
     if record.steered and record.probability:
         yield f"A flag or a dislike gave it a chance of {record.steered:g} with every evaluator."
+    elif record.probability and slices.policy(db).has_minimum:
+        yield f"Its chance of being sampled was {record.probability:.3g}, min_per_day included."
     there = {one.instrument for one in found}
     watched = (one for one in instruments.all_series(db) if one.current and one.unit == record.unit)
     rates = slices.policy(db).rate_by_instrument
@@ -264,6 +266,11 @@ def _delivery_notes(
 def _unstored(db: Connection, head: TraceHead, source: str) -> Explanation:
     covering = slices.touching(db, source, head.start, head.start + timedelta(milliseconds=1))
     policy = slices.policy(db, covering[0].policy) if covering else slices.policy(db)
+    per_day = volumes.at(db, policy, head.start)
+    if policy.has_minimum and not per_day:
+        # Its hour has no rate yet, and may get the highest.
+        per_day = (0,) * len(policy.groups)
+    policy = policy.at(per_day)
     decision = policy.decide(head)
     if decision.fate == "filtered":
         return Explanation("filtered", f"Filtered: {decision.filter_reason}.")
@@ -290,7 +297,7 @@ def _by_id_alone(db: Connection, trace_id: str) -> Explanation:
     if trace_id.startswith(prefix):
         trace_id, policy = trace_id.removeprefix(prefix), policy.of_sessions
     highest = max([policy.rate, policy.reach, *(rule.rate for rule in policy.rules)])
-    if policy.draw(trace_id) >= highest:
+    if policy.draw(trace_id) >= highest and not policy.has_minimum:
         return _not_sampled(policy, trace_id, highest)
     return Explanation(
         "not_seen",

@@ -12,7 +12,6 @@ from shadowscore.scorer.sampling import Policy, TraceHead, chance_under
 class Draws:
     """Of one page's traces or sessions, by id."""
 
-    policy: Policy
     if_new: dict[str, Chances] = field(default_factory=dict)
     """Of those that are wanted now."""
     if_stored: dict[str, tuple[datetime, Chances]] = field(default_factory=dict)
@@ -20,9 +19,8 @@ class Draws:
     asked_more: set[str] = field(default_factory=set)
     """Those that may lack an evaluator which was added, or given a higher rate."""
 
-    def add(self, head: TraceHead, earlier: Sequence[Policy], share: float) -> str:
+    def add(self, head: TraceHead, now: Policy, earlier: Sequence[Policy], share: float) -> str:
         """Gives its fate under the present policy."""
-        now = self.policy
         decision = now.decide(head)
         is_sampled = decision.fate == "sampled"
         reach = 0 if decision.fate == "filtered" else now.reach

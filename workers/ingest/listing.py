@@ -17,6 +17,7 @@ from shadowscore.scorer.units import Unit
 from shadowscore.scorer.wording import counted
 from shadowscore.workers import console, costs
 from shadowscore.workers.forecast import Forecast, forecast
+from shadowscore.workers.ingest.minimums import average_day
 from shadowscore.workers.ingest.poll import EXAMPLES, Listing
 from shadowscore.workers.traffic import Traffic, expected
 from shadowscore.workers.wiring import Wiring
@@ -70,6 +71,12 @@ async def backfill(
     is_current = store and not until and source.is_service
     if is_current and await wiring.ledger.read(slices.cursor, name) is None:
         await wiring.ledger.write(slices.move_cursor, name, listing.end)
+    _show_found(wiring, listing)
+    return listing
+
+
+def _show_found(wiring: Wiring, listing: Listing) -> None:
+    source = wiring.settings.source
     span = (
         f" from {iso(listing.start)[:19]}Z to {iso(listing.end)[:19]}Z" if source.is_service else ""
     )
@@ -77,11 +84,12 @@ async def backfill(
     console.note(
         f"Found {counted(listing.seen, 'trace')}{span}; {listing.sampled:,} sampled{more}."
     )
+    for text in wiring.policy.minimums_text(average_day(listing.volumes.values())):
+        console.note(text)
     if "session" in wiring.suite.units:
         console.note(f"{counted(len(listing.sessions), 'session')} sampled.")
         if listing.seen and not listing.turns:
             console.note(NO_SESSION_IDS)
-    return listing
 
 
 def file_follower(wiring: Wiring, *, resumes: bool = True) -> Callable[[], Awaitable[None]] | None:

@@ -17,11 +17,12 @@ from shadowscore.ledger.queue import raising, sessions, slices, thinning, traces
 from shadowscore.ledger.queue.slices import Slice
 from shadowscore.scorer.chances import Chances
 from shadowscore.scorer.hashing import uniform
-from shadowscore.scorer.sampling import Policy, TraceHead, as_its_session
+from shadowscore.scorer.sampling import Policy, TraceHead, Volumes, as_its_session
 from shadowscore.scorer.sessions import SessionSettings
 from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.units import LONGEST_ID, session_unit_id
 from shadowscore.workers.ingest.draws import Draws
+from shadowscore.workers.ingest.minimums import HourlyPolicies, TrafficCounter
 
 _HOUR = timedelta(hours=1)
 # After an outage the cursor catches up in steps, so that a second fault loses little.
@@ -50,6 +51,8 @@ class Listing:
     """By id, a turn of each that was sampled or let in."""
     reached: datetime | None = None
     """The time of the trace listed last."""
+    volumes: dict[datetime, Volumes] = field(default_factory=dict)
+    """By hour, the daily traffic that `min_per_day` went by."""
 
     @property
     def sampled(self) -> int:
@@ -122,6 +125,7 @@ class Poller:
         self._ledger, self._source, self._name = ledger, source, name
         self._wanted = self._sampling = policy
         self._timing, self._conversations = timing, conversations
+        self._counter = TrafficCounter(source, policy, timing)
 
     async def keep_pace(self) -> None:
         """Before listing live traffic, see how much of it the workers can take."""
@@ -191,6 +195,10 @@ class Poller:
         blank = Slice(self._name, start, end, 0, 0, self._sampling.id, now, final=False)
         final_until = now - self._timing.late if self._timing.is_service else end
         census = _Census(blank, known, final_until)
+        self._counter.refresh(now)
+        hourly = HourlyPolicies(
+            self._ledger, self._counter, self._sampling, now, store=listing.store
+        )
 
         async def sift(
             pages: AsyncIterator[list[TraceHead]],
@@ -198,7 +206,8 @@ class Poller:
             share: float = 1,
         ) -> None:
             async for page in pages:
-                await self._sample(page, listing, census, counted_at, share, earlier)
+                await hourly.prepare((head.start for head in page), (one[2] for one in earlier))
+                await self._sample(page, listing, census, counted_at, share, earlier, hourly)
                 on_page(listing)
 
         await sift(self._source.started(start, end), lambda head: head.start)
@@ -211,6 +220,7 @@ class Poller:
         if start < final_until and uniform("rootless", start.isoformat()) < share:
             pages = self._source.rootless(start, min(end, final_until))
             await sift(pages, lambda head: head.start, share)
+        listing.volumes = hourly.volumes
         if listing.store:
             counted = census.slices()
             if not self._timing.is_service:
@@ -233,18 +243,24 @@ class Poller:
         counted_at: Callable[[TraceHead], datetime | None],
         share: float,
         earlier: Sequence[tuple[datetime, datetime, Policy]],
+        hourly: HourlyPolicies,
     ) -> None:
         policy = self._sampling
-        of_traces, of_sessions, turns = Draws(policy), Draws(policy.of_sessions), []
+        of_traces, of_sessions, turns = Draws(), Draws(), []
         for head in page:
-            policies = [one for start, end, one in earlier if start <= head.start < end]
-            fate = of_traces.add(head, policies, share)
+            present = hourly.at(policy, head.start)
+            policies = [
+                hourly.at(one, head.start)
+                for start, end, one in earlier
+                if start <= head.start < end
+            ]
+            fate = of_traces.add(head, present, policies, share)
             if at := counted_at(head):
                 census.count(at, filtered=fate == "filtered")
             if policy.sessions and self._is_a_turn(head):
                 turns.append(head)
                 with_sessions = [one.of_sessions for one in policies if one.sessions]
-                of_sessions.add(as_its_session(head), with_sessions, 1)
+                of_sessions.add(as_its_session(head), present.of_sessions, with_sessions, 1)
         new = [(head, of_traces.if_new[head.id]) for head in page if head.id in of_traces.if_new]
         listing.seen += len(page)
         listing.let_in.update(chances for _, chances in new)
