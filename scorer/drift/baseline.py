@@ -1,57 +1,52 @@
 """What is normal for one score, over all traffic and in each segment."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
 
 from shadowscore.scorer.drift.level import BaselineLevel, Noise
 from shadowscore.scorer.drift.settings import VERSION_KEYS
+from shadowscore.scorer.drift.windows import (
+    COUNT,
+    FEWEST_RESULTS,
+    WEIGHT,
+    Floats,
+    Grid,
+    effective_counts,
+    means,
+    ratio,
+    tally_of,
+    variances,
+)
 from shadowscore.scorer.evaluator import Scale
-from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
-Window = Mapping[Segment, Tally]
-"""One score's results in one window. It has ALL_TRAFFIC, and no tally in it is empty."""
-
-FEWEST_RESULTS = 20
 _MOST_PERSISTENCE = 8
+# In standard errors, for the clearest of all the places where a level might have changed.
+_CLEAR_STEP = 4.5
 
 
-def summed(windows: Iterable[Window]) -> dict[Segment, Tally]:
-    """Only the sums that means and variances need."""
-    sums: defaultdict[Segment, Tally] = defaultdict(Tally)
-    for window in windows:
-        for segment, tally in window.items():
-            _add(sums[segment], tally, 1)
-    return dict(sums)
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """All that a baseline is made of. The ledger stores it: add only defaults."""
 
-
-def without(window: Window, segment: Segment) -> Window:
-    """The rest of the traffic. Other keys' segments overlap the one left out, so they go too."""
-    rest = Tally()
-    _add(rest, window[ALL_TRAFFIC], 1)
-    _add(rest, window.get(segment, Tally()), -1)
-    siblings = {one: window[one] for one in window if one[0] == segment[0] and one != segment}
-    return {ALL_TRAFFIC: rest, **siblings} if rest.count > 0 else {}
-
-
-def _add(sums: Tally, other: Tally, sign: int) -> None:
-    sums.count += sign * other.count
-    sums.weight += sign * other.weight
-    sums.weight_squared += sign * other.weight_squared
-    sums.total += sign * other.total
-    sums.total_squared += sign * other.total_squared
+    start: datetime
+    end: datetime
+    noise: Noise
+    segments: list[tuple[Segment, list[float], int, float]]
+    """Each with its sums, the windows that it was in, and its share of the traffic."""
 
 
 class Baseline:
-    def __init__(self, windows: Sequence[Window], scale: Scale) -> None:
-        self.sums = summed(windows)
-        noise = _noise([window[ALL_TRAFFIC] for window in windows], self.sums[ALL_TRAFFIC])
-        present = Counter(segment for window in windows for segment in window)
+    def __init__(self, fit: Fit, scale: Scale) -> None:
+        self.fit = fit
+        self.sums = {segment: tally_of(sums) for segment, sums, _, _ in fit.segments}
+        self.shares = {segment: share for segment, _, _, share in fit.segments}
         self.levels = {
-            segment: BaselineLevel.of(tally, present[segment], scale, noise)
-            for segment, tally in self.sums.items()
-            if tally.count >= FEWEST_RESULTS or segment == ALL_TRAFFIC
+            segment: BaselineLevel.of(self.sums[segment], windows, scale, fit.noise)
+            for segment, _, windows, _ in fit.segments
         }
         self.overall = self.levels[ALL_TRAFFIC]
 
@@ -64,22 +59,80 @@ class Baseline:
         return self.sums[segment if segment in self.levels else ALL_TRAFFIC].mean or 0
 
 
-def _noise(windows: Sequence[Tally], overall: Tally) -> Noise:
-    mean, variance = overall.mean or 0, overall.variance or 0
-    if variance < 1e-12 * (1 + mean**2) or len(windows) < 3:
-        return Noise()
-    residuals = [
-        (one.total / one.weight - mean) * math.sqrt(one.effective_count / variance)
-        for one in windows
+def fitted(grid: Grid, established_after: timedelta) -> Fit:
+    """A level that rose, and has held for that long, is the baseline without what came before."""
+    steps, clearness = _clearest_steps(grid.sums)
+    overall = grid.sums[:, :, 0]
+    # A step is no noise: taken as such, it would hide even an outage for a week.
+    noise = _noise(overall, steps[0])
+    if abs(clearness[0]) < _CLEAR_STEP * _widening(noise, overall):
+        noise = _noise(overall, 0)
+    rose = clearness >= _CLEAR_STEP * _widening(noise, overall)
+    firsts = np.zeros_like(steps)
+    if rose.any():
+        firsts = steps * (rose & _has_held(grid, steps, established_after))
+        firsts = np.maximum(firsts, firsts[0])
+    kept = grid.sums * (np.arange(len(grid.starts))[:, None] >= firsts)
+    sums, weights = kept.sum(axis=1), grid.sums[WEIGHT, firsts[0] :].sum(axis=0)
+    columns = (
+        sums.T.tolist(),
+        (kept[COUNT] > 0).sum(axis=0).tolist(),
+        (weights / weights[0]).tolist(),
+    )
+    segments = [
+        one
+        for one in zip(grid.segments, *columns, strict=True)
+        if one[1][COUNT] >= FEWEST_RESULTS or one[0] == ALL_TRAFFIC
     ]
-    squares, freedom = sum(one * one for one in residuals), len(windows) - 1
+    return Fit(grid.starts[firsts[0]], grid.starts[-1], noise, segments)
+
+
+def _clearest_steps(sums: Floats) -> tuple[np.ndarray, Floats]:
+    """For each segment: the first window of another level, and its rise in standard errors."""
+    whole = sums.sum(axis=1, keepdims=True)
+    before = np.cumsum(sums, axis=1) - sums
+    after = whole - before
+    counts = effective_counts(before), effective_counts(after)
+    precision = ratio(counts[0] * counts[1], (counts[0] + counts[1]) * variances(whole))
+    precision *= np.minimum(before[COUNT], after[COUNT]) >= FEWEST_RESULTS
+    rises = (means(after) - means(before)) * np.sqrt(precision)
+    steps = np.argmax(np.abs(rises), axis=0)
+    return steps, rises[steps, np.arange(len(steps))]
+
+
+def _has_held(grid: Grid, steps: np.ndarray, duration: timedelta) -> np.ndarray:
+    """Whether the new level has lasted, and was still there in the last third of that time."""
+    ages = grid.seconds[-1] - grid.seconds
+    is_new = np.arange(len(ages))[:, None] >= steps
+    old, new = (means((grid.sums * part).sum(axis=1)) for part in (~is_new, is_new))
+    latest = means(grid.sums[:, ages <= duration.total_seconds() / 3].sum(axis=1))
+    held: np.ndarray = (ages[steps] >= duration.total_seconds()) & (latest > (old + new) / 2)
+    return held
+
+
+def _widening(noise: Noise, overall: Floats) -> float:
+    """How many times larger the noise makes the error of a mean over many windows."""
+    shared = noise.correlation * max(0, effective_counts(overall).mean() - 1)
+    return math.sqrt(noise.persistence * (1 + shared))
+
+
+def _noise(windows: Floats, step: int) -> Noise:
+    """Around one level before the window `step`, and another from it on."""
+    levels = np.stack([windows[:, :step].sum(axis=1), windows[:, step:].sum(axis=1)], axis=1)
+    number, counts = windows.shape[1], effective_counts(windows)
+    variance = float(np.average(variances(levels), weights=levels[WEIGHT]))
+    if variance < 1e-12 * (1 + means(levels)[1] ** 2) or number < 3:
+        return Noise()
+    usual = np.where(np.arange(number) < step, *means(levels))
+    residuals = (means(windows) - usual) * np.sqrt(counts / variance)
+    squares, freedom = float(residuals @ residuals), number - 1
     if squares < 1e-9:
         return Noise()
-    lagged = sum(one * after for one, after in pairwise(residuals)) / squares
+    lagged = float(residuals[1:] @ residuals[:-1]) / squares
     persistence = 1.0
-    if lagged > 3 / math.sqrt(len(windows)):
+    if lagged > 3 / math.sqrt(number):
         persistence = min(_MOST_PERSISTENCE, (1 + lagged) / max(1e-6, 1 - lagged))
-    pairs = (sum(one.effective_count for one in windows) - len(windows)) * freedom / len(windows)
+    pairs = (float(counts.sum()) - number) * freedom / number
     if pairs < 1:
         return Noise(persistence=persistence)
     doubt = math.sqrt(2 / freedom) * max(squares, freedom) / pairs

@@ -1,15 +1,22 @@
-"""What explains a drop: one segment, traffic moving between segments, or neither."""
+"""What explains a drop: a segment, traffic moving between segments, a new version, one user."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 
-from shadowscore.scorer.drift.baseline import Baseline, Window
-from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
+from shadowscore.scorer.drift.baseline import Baseline
+from shadowscore.scorer.drift.discounting import HeavyUser
+from shadowscore.scorer.drift.history import History
+from shadowscore.scorer.drift.settings import VERSION_KEYS, DriftSettings
+from shadowscore.scorer.drift.windows import Window, without
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 
 # As a log likelihood ratio: a segment must explain the results 7 times better than all traffic.
 _BETTER_BY = 2
 _CHANCE_SIGMAS = 2.5
+_MOST_NEWCOMERS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +42,12 @@ def cause_of(results: Window, baseline: Baseline, fallen: Collection[Segment]) -
 
 def _moved_to(results: Window, baseline: Baseline, key: str) -> Segment | None:
     """The weak segment that grew, if this key's segments at their usual levels give the drop."""
-    now, before, overall = results[ALL_TRAFFIC], baseline.sums[ALL_TRAFFIC], baseline.overall
+    now, overall = results[ALL_TRAFFIC], baseline.overall
     effects, doubt = {}, 0.0
     for segment, level in baseline.levels.items():
         if segment[0] == key:
             share = results[segment].weight / now.weight if segment in results else 0
-            growth = share - baseline.sums[segment].weight / before.weight
+            growth = share - baseline.shares[segment]
             effects[segment] = (growth * (level.mean - overall.mean), growth)
             doubt += growth**2 * level.variance / level.count
     drop = overall.mean - (now.mean or 0)
@@ -50,3 +57,70 @@ def _moved_to(results: Window, baseline: Baseline, key: str) -> Segment | None:
         return None
     grown = [segment for segment in effects if effects[segment][1] > 0]
     return min(grown, key=lambda segment: effects[segment], default=None)
+
+
+def newcomers(
+    history: History, baseline: Baseline, since: datetime, until: datetime, settings: DriftSettings
+) -> tuple[Segment, ...]:
+    """The releases, models and prompts first seen around `since` in which the drop lies."""
+    slack = max(settings.baseline / 14, settings.window)
+    known = history.between(since - settings.baseline, since - slack)
+    before = {segment for start in known for segment in history.windows[start]}
+    around = history.between(since - slack, min(until, since + slack))
+    new = (one for start in around for one in history.windows[start] if one not in before)
+    versions = dict.fromkeys(one for one in new if known and one[0] in VERSION_KEYS)
+    results = history.summed(since, until) if versions else {}
+    return tuple(one for one in versions if _holds_the_drop(one, results, baseline))[
+        :_MOST_NEWCOMERS
+    ]
+
+
+def _holds_the_drop(segment: Segment, results: Window, baseline: Baseline) -> bool:
+    """Whether it is below the usual level, and the rest of the traffic is clearly less so."""
+    if segment not in results:
+        return False
+    level, rest = baseline.overall, without(results, segment).get(ALL_TRAFFIC)
+    drop = level.mean - (results[segment].mean or 0)
+    if rest is None:
+        return drop > 0
+    others = level.mean - (rest.mean or 0)
+    is_clear = drop > 2 * level.sigma(results[segment].effective_count)
+    return is_clear and others < drop / 2
+
+
+@dataclass(frozen=True, slots=True)
+class UserShare:
+    """What one person had of some results."""
+
+    person: str
+    tally: Tally
+    counted: Tally
+    """The same, as the detector counts them."""
+
+    def explains(self, results: Tally, usual: float, *, as_counted: bool = False) -> bool:
+        """Whether at least half of the shortfall from the usual level is theirs."""
+        own = self.counted if as_counted else self.tally
+        shortfall = usual * results.weight - results.total
+        return 0 < shortfall <= 2 * (usual * own.weight - own.total)
+
+
+def heaviest_user(
+    history: History, segment: Segment, since: datetime, until: datetime, usual: float
+) -> UserShare | None:
+    """Of those with unusually many results in that time, the one who pulled the mean down most."""
+    people: defaultdict[str, list[HeavyUser]] = defaultdict(list)
+    for start in history.between(since, until):
+        for one in history.discounted[start].heavy_users if start in history.discounted else ():
+            if segment in (ALL_TRAFFIC, *one.segments):
+                people[one.person].append(one)
+    shares = [UserShare(person, _sum(own), _sum(own, True)) for person, own in people.items()]
+    return max(shares, key=lambda one: usual * one.tally.weight - one.tally.total, default=None)
+
+
+def _sum(windows: list[HeavyUser], as_counted: bool = False) -> Tally:
+    shares = [(one, one.share_counted if as_counted else 1) for one in windows]
+    return Tally(
+        count=sum(one.count for one in windows),
+        weight=sum(one.weight * share for one, share in shares),
+        total=sum(one.total * share for one, share in shares),
+    )

@@ -18,6 +18,8 @@ DROP_SIZES = (0.14, 0.28, 0.5, 0.8, 1.3)
 _SMALLEST_DROP = 5
 # The baseline is taken to be this many standard errors worse than it was measured.
 _BENEFIT_OF_DOUBT = 0.6
+# A score that has never failed is held to this rate, or any failure would be overwhelming evidence.
+_LOWEST_FAILURE_RATE = 0.005
 _UNDECLARED_RANGE_SD = 6
 _ALMOST_ONE = 1 - 1e-6
 
@@ -89,7 +91,18 @@ class BaselineLevel:
         width = gap + self.variance / gap
         error = math.sqrt(self.variance / self.count) / width
         rate = self.variance / gap / width + _BENEFIT_OF_DOUBT * error
-        return self.low + width, width, min(rate, _ALMOST_ONE)
+        return self.low + width, width, min(max(rate, _LOWEST_FAILURE_RATE), _ALMOST_ONE)
+
+    def failures_in(self, results: Tally) -> float:
+        """For a graded score, the failures of that two-valued one which would give this mean."""
+        top, width, _ = self._coin
+        return (top - (results.mean or 0)) / width * results.effective_count
+
+    def size_of(self, mean: float) -> float:
+        """A drop to that mean as Cohen's h, in which DROP_SIZES are given."""
+        shares = ((self.high - one) / (self.high - self.low) for one in (self.mean, mean))
+        before, after = (math.asin(math.sqrt(min(1, max(0, one)))) for one in shares)
+        return 2 * (after - before)
 
     @cached_property
     def _tests(self) -> list[tuple[float, float]]:

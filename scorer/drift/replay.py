@@ -1,17 +1,21 @@
 """A score history, run through the detectors that watch live traffic."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from shadowscore.scorer.alerts import Notice
-from shadowscore.scorer.drift.baseline import Window
+from shadowscore.scorer.drift.absence import applied_share
+from shadowscore.scorer.drift.detectors import Detectors
+from shadowscore.scorer.drift.discounting import Discounted, Part, discount_all
 from shadowscore.scorer.drift.history import History
+from shadowscore.scorer.drift.memory import DetectorState
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.subject import Band, Subject
-from shadowscore.scorer.drift.watch import DriftDetector
+from shadowscore.scorer.drift.windows import Window, summed
 from shadowscore.scorer.evaluator import UNBOUNDED, Scale
+from shadowscore.scorer.people import Regulars, session_key, user_key
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.times import floor_time
 
@@ -23,15 +27,19 @@ class Replayed:
     bands: dict[Subject, list[Band]] = field(default_factory=dict)
 
 
+_Whose = tuple[str | None, str | None, tuple[Segment, ...]]
+
+
 class ScoreHistory:
     """Takes scores in any order, and keeps only their sums."""
 
     def __init__(self, settings: DriftSettings) -> None:
         self._settings = settings
-        self._windows: dict[Subject, dict[datetime, dict[Segment, Tally]]] = defaultdict(
+        self._sums: dict[Subject, dict[datetime, dict[_Whose, Tally]]] = defaultdict(
             lambda: defaultdict(lambda: defaultdict(Tally))
         )
         self._ranges: dict[Subject, tuple[float, float, bool]] = {}
+        self._not_applicable: dict[Subject, Counter[datetime]] = defaultdict(Counter)
 
     def add(
         self,
@@ -40,33 +48,68 @@ class ScoreHistory:
         value: float,
         segments: Iterable[Segment] = (),
         weight: float = 1,
+        user_id: str | None = None,
+        session_id: str | None = None,
     ) -> None:
-        window = self._windows[subject][floor_time(at, self._settings.window)]
-        for segment in (ALL_TRAFFIC, *segments):
-            window[segment].observe(value, weight)
+        window = self._sums[subject][floor_time(at, self._settings.window)]
+        window[user_id, session_id, tuple(segments)].observe(value, weight)
         low, high, binary = self._ranges.get(subject, (value, value, True))
         self._ranges[subject] = (min(low, value), max(high, value), binary and value in (0, 1))
 
+    def add_not_applicable(self, subject: Subject, at: datetime) -> None:
+        self._not_applicable[subject][floor_time(at, self._settings.window)] += 1
+
     def replay(self) -> Replayed:
-        series = {
-            subject: (likely_scale(*self._ranges[subject]), {t: dict(w) for t, w in seen.items()})
-            for subject, seen in self._windows.items()
-        }
-        return replay(series, self._settings)
+        series: dict[Subject, tuple[Scale, Mapping[datetime, Window]]] = {}
+        discounted: dict[Subject, dict[datetime, Discounted]] = {}
+        for subject, sums in self._sums.items():
+            windows = {start: _window(own) for start, own in sorted(sums.items())}
+            parts = ((start, _parts(sums[start])) for start in windows)
+            discounted[subject] = dict(discount_all(windows, parts, Regulars(), self._settings))
+            series[subject] = (likely_scale(*self._ranges[subject]), windows)
+            if blank := self._not_applicable.get(subject):
+                series[subject._replace(kind="not_applicable")] = (
+                    Scale(),
+                    _applied(windows, blank),
+                )
+        return replay(series, self._settings, discounted)
+
+
+def _window(sums: Mapping[_Whose, Tally]) -> Window:
+    return summed(dict.fromkeys((ALL_TRAFFIC, *whose[2]), one) for whose, one in sums.items())
+
+
+def _parts(sums: Mapping[_Whose, Tally]) -> list[Part]:
+    return [
+        Part(user_key(user), session_key(session), segments, tally)
+        for (user, session, segments), tally in sums.items()
+        if user or session
+    ]
+
+
+def _applied(
+    windows: Mapping[datetime, Window], blank: Counter[datetime]
+) -> dict[datetime, Window]:
+    counts = Counter({start: window[ALL_TRAFFIC].count for start, window in windows.items()})
+    return {
+        start: {ALL_TRAFFIC: applied_share(Tally(counts[start], not_applicable=blank[start]))}
+        for start in counts + blank
+    }
 
 
 def replay(
-    series: Mapping[Subject, tuple[Scale, Mapping[datetime, Window]]], settings: DriftSettings
+    series: Mapping[Subject, tuple[Scale, Mapping[datetime, Window]]],
+    settings: DriftSettings,
+    discounted: Mapping[Subject, Mapping[datetime, Discounted]] | None = None,
 ) -> Replayed:
-    replayed, timed = Replayed(), []
-    for subject, (scale, windows) in sorted(series.items(), key=lambda item: item[0]):
-        history = History(windows, scale, settings)
-        watch = DriftDetector(subject, history, settings, len(series))
-        bands = replayed.bands[subject] = []
-        for start in history.starts:
-            seen = watch.see(start)
-            timed += [(start, notice) for notice in seen.notices]
-            bands += [seen.band] if seen.band else []
+    replayed, timed, detectors = Replayed(), [], Detectors(series, settings)
+    for subject in detectors.order:
+        scale, windows = series[subject]
+        history = History(windows, scale, settings, (discounted or {}).get(subject))
+        outcomes = list(detectors.run(subject, history, DetectorState()))
+        timed += [(start, notice) for start, seen in outcomes for notice in seen.notices]
+        if subject.kind != "not_applicable":
+            replayed.bands[subject] = [seen.band for _, seen in outcomes if seen.band]
     replayed.notices = [notice for _, notice in sorted(timed, key=lambda item: item[0])]
     return replayed
 

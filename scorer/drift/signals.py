@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from shadowscore.scorer.drift.baseline import Baseline, Window
+from shadowscore.scorer.drift.baseline import Baseline
 from shadowscore.scorer.drift.memory import CusumState
 from shadowscore.scorer.drift.settings import DriftSettings
+from shadowscore.scorer.drift.windows import Window
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 _TWO_SIGMA = 0.02275
 _ALL_SEGMENTS_TOGETHER = 0.002
 # A CUSUM crosses h at most once in e^h windows, and in simulation some 3 times more rarely.
 _SLACK = math.log(3)
+_FULL_WINDOW = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +24,11 @@ class Signal:
     """Those that passed the test, of which all traffic may be one."""
 
 
-def threshold(settings: DriftSettings, subjects: int) -> float:
+def threshold(settings: DriftSettings, subjects: int, per_window: float = math.inf) -> float:
     """For all traffic. Half of each subject's false alarms go to it, and half to its segments."""
     chances = 2 * subjects * (timedelta(days=30) / settings.window)
+    # Chance has few opportunities where most windows are empty or nearly so.
+    chances *= min(1, per_window / _FULL_WINDOW)
     return max(3, math.log(chances / settings.false_alarms_per_month) - _SLACK)
 
 

@@ -8,9 +8,9 @@ from shadowscore.scorer.verdict import UNFLAGGED_BY_UNIT
 
 
 class Subject(NamedTuple):
-    """A mean in which higher is better: a score, the unflagged share or a score's decided share."""
+    """A mean in which higher is better: a score, or the share unflagged, decided or applicable."""
 
-    kind: Literal["score_drop", "review_load", "unscored"]
+    kind: Literal["score_drop", "review_load", "unscored", "not_applicable"]
     name: str
     instrument: str
 

@@ -1,26 +1,27 @@
-"""Follows one subject window by window, and turns signals into incidents."""
+"""Follows one subject window by window, and finds the signals that make incidents."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from shadowscore.scorer.alerts import Alert, AlertChange, AlertKind, Notice, Severity
-from shadowscore.scorer.drift import signals, wording
-from shadowscore.scorer.drift.baseline import FEWEST_RESULTS, Baseline, Window
-from shadowscore.scorer.drift.causes import Cause, cause_of
-from shadowscore.scorer.drift.history import History
+from shadowscore.scorer.alerts import Notice
+from shadowscore.scorer.drift import decline, signals
+from shadowscore.scorer.drift.baseline import Baseline
+from shadowscore.scorer.drift.causes import cause_of, heaviest_user
+from shadowscore.scorer.drift.history import History, fit_step
+from shadowscore.scorer.drift.incidents import Incidents, Moment, View
 from shadowscore.scorer.drift.memory import CusumState, DetectorState, Incident
-from shadowscore.scorer.drift.settings import VERSION_KEYS, DriftSettings
+from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.signals import Signal
 from shadowscore.scorer.drift.subject import Band, Subject
-from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.drift.windows import FEWEST_RESULTS, Window
 from shadowscore.scorer.tally import ALL_TRAFFIC
+from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.units import Unit
 from shadowscore.scorer.verdict import PASSED_BY_UNIT
 
-_RECOVERED = 6
-_GONE_AFTER_RESULTS = 10
 _MOST_INCIDENTS = 3
+# However surprising, fewer failures than this wake nobody. A floor can say otherwise.
+_FEWEST_FAILURES = 3.5
 
 
 @dataclass(slots=True)
@@ -28,18 +29,8 @@ class WindowOutcome:
     band: Band | None = None
     """None while thin windows are being pooled."""
     notices: list[Notice] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class _Moment:
-    """One CUSUM's view of one window."""
-
-    cusum: CusumState
-    history: History
-    baseline: Baseline
-    start: datetime
-    end: datetime
-    notices: list[Notice]
+    is_blind: bool = False
+    """The score's verdicts are missing, so that nothing can be said to have recovered."""
 
 
 class DriftDetector:
@@ -54,43 +45,40 @@ class DriftDetector:
         memory: DetectorState | None = None,
         unit: Unit = "trace",
     ) -> None:
-        self._unit = unit
         self._subject, self._history, self._settings = subject, history, settings
-        self._limit = signals.threshold(settings, subjects)
+        self._subjects = subjects
         self.memory = memory or DetectorState()
+        self._incidents = Incidents(subject, history, settings, self.memory, unit)
+        self._best: Baseline | None = None
+        self._regroup()
 
-    def see(self, start: datetime) -> WindowOutcome:
+    def see(self, start: datetime, *, is_blind: bool = False) -> WindowOutcome:
         """Take in the window of the history that starts then. Each comes once, in order."""
-        seen, history, lookouts = WindowOutcome(), self._history, self.memory.lookouts
-        end = start + self._settings.window
-        for cusum in list(lookouts):
+        seen, history = WindowOutcome(is_blind=is_blind), self._history
+        self._learn_the_week(start)
+        for cusum in list(self.memory.lookouts):
             if start in history.windows:
-                band = self._look(cusum, history, start, seen.notices)
+                band = self._look(cusum, history, start, seen)
                 seen.band = band if history is self._history else seen.band
             if not _is_in_one_segment(cusum):
                 break
             assert cusum.incident is not None
             history = history.without(cusum.incident.alert.segment)
         self._regroup()
-        self.memory.seen_until = end
+        self.memory.seen_until = start + self._settings.window
+        is_confirmed = any(one.confirmed for one in self.memory.incidents)
+        seen.is_blind = self._subject.kind == "unscored" and is_confirmed
         return seen
 
-    def accept(self, alert_ids: Collection[str]) -> None:
-        """Make the level since those alerts began the baseline."""
-        for cusum in self.memory.lookouts:
-            if cusum.incident and cusum.incident.alert.id in alert_ids:
-                self.memory.accepted_at = cusum.incident.alert.since
-                cusum.incident, cusum.sums = None, {}
-        self._regroup()
-
-    def resolve(self, alert_ids: Collection[str]) -> None:
-        """End those incidents and keep the baseline. Only new evidence raises the next."""
-        for cusum in self.memory.lookouts:
-            if (incident := cusum.incident) and incident.alert.id in alert_ids:
-                if incident.confirmed and self.memory.seen_until:
-                    self.memory.leave_out(incident.alert.since, self.memory.seen_until)
-                cusum.incident, cusum.sums = None, {}
-        self._regroup()
+    def _learn_the_week(self, start: datetime) -> None:
+        memory, history = self.memory, self._history
+        if (day := floor_time(start, timedelta(days=1))) != memory.weekend_day:
+            found = history.by_person.find_weekend(day)
+            # The best level so far would count the better weekends as ordinary days.
+            if found and not memory.weekend and found.offset(ALL_TRAFFIC)[0] > 0:
+                memory.best = memory.best if memory.decline.incident else None
+            memory.weekend, memory.weekend_day, memory.is_thin = found, day, history.is_thin(day)
+        history.use(memory.weekend)
 
     def _regroup(self) -> None:
         """Behind the last incident in a segment, one more CUSUM watches the rest."""
@@ -104,170 +92,142 @@ class DriftDetector:
             lookouts[:] = busy
 
     def _look(
-        self, cusum: CusumState, history: History, start: datetime, notices: list[Notice]
+        self, cusum: CusumState, history: History, start: datetime, seen: WindowOutcome
     ) -> Band | None:
         end = start + self._settings.window
-        incident = cusum.incident
-        baseline = history.baseline(incident.alert.since if incident else start, self.memory)
-        if baseline is None:
+        results = self._view(cusum, history, start)
+        people = history.by_person is not history and self._view(cusum, history.by_person, start)
+        if results is None:
             tally = history.windows[start][ALL_TRAFFIC]
             return Band(start, end, tally.count, tally.mean or 0)
         pooled_since, pooled = self._pool(cusum, history, start, end)
         band = None
         if pooled:
-            tally = pooled[ALL_TRAFFIC]
-            sigma = baseline.overall.sigma(tally.effective_count)
-            usual = baseline.mean(ALL_TRAFFIC)
+            tally, offset = history.measured(pooled_since, end, ALL_TRAFFIC)
+            sigma = results.baseline.overall.sigma(pooled[ALL_TRAFFIC].effective_count)
+            usual = results.baseline.mean(ALL_TRAFFIC) + offset
             band = Band(pooled_since, end, tally.count, tally.mean or 0, usual, sigma)
         # The scores that make up trace.passed alert for themselves.
         if self._subject.name not in PASSED_BY_UNIT.values():
-            moment = _Moment(cusum, history, baseline, start, end, notices)
-            self._judge(moment, pooled_since, pooled)
+            now = Moment(cusum, results, people or results, start, end, seen.notices, seen.is_blind)
+            self._judge(now, pooled_since, pooled)
+            if history is self._history:
+                self._watch_decline(now)
         return band
+
+    def _view(self, cusum: CusumState, history: History, start: datetime) -> View | None:
+        """An incident keeps the baseline from before it began."""
+        baseline = None
+        if incident := cusum.incident:
+            as_of = incident.alert.raised_at if incident.confirmed else None
+            baseline = history.baseline(incident.alert.since, self.memory, as_of)
+        baseline = baseline or history.baseline(start, self.memory)
+        return View(history, baseline) if baseline else None
 
     def _pool(
         self, cusum: CusumState, history: History, start: datetime, end: datetime
     ) -> tuple[datetime, Window | None]:
         """A thin window waits for the next ones, up to a 28th of the baseline."""
         since = cusum.pooled_since or start
-        pooled = history.summed(since, end) if since < start else history.windows[start]
+        pooled = history.summed(since, end) if since < start else history.window(start)
         is_ready = pooled[ALL_TRAFFIC].count >= FEWEST_RESULTS or (
             end - since >= self._settings.baseline / 28
         )
         cusum.pooled_since = None if is_ready else since
         return since, pooled if is_ready else None
 
-    def _judge(self, now: _Moment, pooled_since: datetime, pooled: Window | None) -> None:
-        cusum, keys = now.cusum, ("", *self._settings.segments)
-        incident = cusum.incident
-
-        def watched(window: Window) -> Window:
-            return {segment: window[segment] for segment in window if segment[0] in keys}
-
+    def _judge(self, now: Moment, pooled_since: datetime, pooled: Window | None) -> None:
+        cusum, incident, watched = now.cusum, now.cusum.incident, self._incidents.watched
         if int(now.start.timestamp() / self._settings.window.total_seconds()) % 8 == 0:
             signals.forget_before(cusum, now.start - self._settings.baseline)
-        window = watched(now.history.windows[now.start])
-        sustained = signals.accumulate(cusum, now.start, window, now.baseline, self._limit)
+        limit = signals.threshold(self._settings, self._subjects, self._volume(now.people.baseline))
+        # A slow decline keeps the level under the lagging baseline, which must not page again.
+        limit *= 2 if self.memory.decline.incident else 1
+        window = watched(now.people.history.window(now.start))
+        sustained = signals.accumulate(cusum, now.start, window, now.people.baseline, limit)
         if incident and incident.confirmed and not _outgrew_mix_shift(incident, sustained):
-            self._follow(now, incident)
+            self._incidents.follow(now, incident)
             return
-        fallen = signals.two_sigma(watched(pooled), now.baseline) if pooled else ()
-        if signal := sustained or (Signal(pooled_since, fallen) if fallen else None):
-            since = incident.alert.since if incident and not sustained else signal.since
-            results = watched(now.history.summed(since, now.end))
-            cause = cause_of(results, now.baseline, signal.segments)
-            self._raise(now, since, cause, confirmed=sustained is not None)
-        elif incident and pooled and not self._is_suspect(cusum, incident):
-            self._resolve(now, incident, "It is back within its usual range.")
+        fallen = signals.two_sigma(watched(pooled), now.results.baseline) if pooled else ()
+        if sustained and self._is_broad(now, sustained):
+            self._confirm(now, sustained)
+        elif signal := (Signal(pooled_since, fallen) if fallen else sustained):
+            since = incident.alert.since if incident else signal.since
+            results = watched(now.results.history.summed(since, now.end))
+            cause = cause_of(results, now.results.baseline, signal.segments)
+            self._incidents.raise_(now, since, cause, confirmed=False)
+        elif incident and pooled and not (now.is_blind or _is_suspect(cusum, incident, limit)):
+            self._incidents.resolve(now, incident, "It is back within its usual range.")
 
-    def _is_suspect(self, cusum: CusumState, incident: Incident) -> bool:
-        """Whether evidence is still building up, so that a warning does not come and go."""
-        key, value = incident.alert.segment
-        sums = cusum.sums.get(key, {}).get(value, [])
-        return any(total > self._limit / 2 for total, _ in sums)
+    def _volume(self, baseline: Baseline) -> float:
+        windows = (baseline.fit.end - baseline.fit.start) / self._settings.window + 1
+        return baseline.sums[ALL_TRAFFIC].effective_count / windows
 
-    def _raise(self, now: _Moment, since: datetime, cause: Cause, *, confirmed: bool) -> None:
-        is_mix_shift = cause.is_mix_shift and self._subject.kind == "score_drop"
-        kind: AlertKind = "mix_shift" if is_mix_shift else self._subject.kind
-        pages = confirmed and kind in ("score_drop", "unscored") and not cause.is_mix_shift
-        severity: Severity = "critical" if pages else "warning"
-        incident = now.cusum.incident
-        if incident and incident.alert.kind != kind:
-            if not confirmed:
+    def _is_broad(self, now: Moment, signal: Signal) -> bool:
+        """Whether it rests on more than a few failures, and on more than one user."""
+        results = now.people.history.summed(signal.since, now.end)
+        for segment in signal.segments:
+            level, own = now.people.baseline.level(segment), results[segment]
+            assert level is not None
+            user = heaviest_user(now.results.history, segment, signal.since, now.end, level.mean)
+            is_theirs = user and user.explains(own, level.mean, as_counted=True)
+            if level.failures_in(own) >= _FEWEST_FAILURES and not is_theirs:
+                return True
+        return False
+
+    def _confirm(self, now: Moment, signal: Signal) -> None:
+        results = self._incidents.watched(now.people.history.summed(signal.since, now.end))
+        cause = cause_of(results, now.people.baseline, signal.segments)
+        best = None if self.memory.decline.incident else self._best_level()
+        if best and now.results.history is self._history:
+            before = self._week_before(signal.since)
+            if before and decline.explains(cause.segment, results, before, best):
+                now.cusum.sums = {}
+                slow = self._against(best, now)
+                self._incidents.raise_(slow, signal.since, cause, confirmed=True, gradual=True)
                 return
-            now.notices.append(_ended(incident, now.end, f"It turned out to be a {kind}."))
-            incident = None
-        change: AlertChange | None = None
-        if incident is None:
-            alert = Alert(
-                id=digest(self._subject, kind, cause.segment, now.end.isoformat(), length=8),
-                kind=kind,
-                severity=severity,
-                name=self._subject.name,
-                instrument=self._subject.instrument,
-                summary="",
-                raised_at=now.end,
-                since=since,
-            )
-            incident = now.cusum.incident = Incident(alert)
-            change = "raised"
-        elif severity != incident.alert.severity:
-            update = {"severity": severity, "escalated_at": now.end}
-            incident.alert, change = incident.alert.model_copy(update=update), "escalated"
-        incident.confirmed = confirmed
-        found = {"since": since, "segment": cause.segment}
-        incident.alert = incident.alert.model_copy(update=found)
-        incident.told_drop = self._measure(now, incident)
-        if change:
-            now.notices.append(Notice(change=change, alert=incident.alert))
+        self._incidents.raise_(now, signal.since, cause, confirmed=True)
 
-    def _measure(self, now: _Moment, incident: Incident) -> float:
-        """Bring the alert's figures up to date, and give the size of the drop."""
-        alert = incident.alert
-        segment = ALL_TRAFFIC if alert.kind == "mix_shift" else alert.segment
-        results = now.history.summed(alert.since, now.end)[segment]
-        usual, value = now.baseline.mean(segment), results.mean or 0
-        is_share_of_bad = self._subject.kind != "score_drop"
-        figures = {
-            "baseline": 1 - usual if is_share_of_bad else usual,
-            "value": 1 - value if is_share_of_bad else value,
-            "count": results.count,
-            "until": now.end,
-            "appeared": self._history.appeared(alert.since, now.end),
-        }
-        alert = alert.model_copy(update=figures)
-        text = wording.summary(alert, now.history.scale, self._unit)
-        incident.alert = alert.model_copy(update={"summary": text})
-        return usual - value
-
-    def _follow(self, now: _Moment, incident: Incident) -> None:
-        alert, window = incident.alert, now.history.windows[now.start]
-        segment = ALL_TRAFFIC if alert.kind == "mix_shift" else alert.segment
-        if segment not in window:
-            self._note_absence(now, incident)
+    def _watch_decline(self, now: Moment) -> None:
+        memory, best = self.memory, self._best_level()
+        if best and (incident := memory.decline.incident):
+            self._incidents.follow(self._against(best, now), incident)
             return
-        level = now.baseline.level(segment) or now.baseline.overall
-        # An incident is raised on its worst stretch, so its first figures overstate the drop.
-        measured, count = abs((alert.baseline or 0) - (alert.value or 0)), alert.count or 0
-        dropped = level.mean - measured * 0.6 * count / (count + FEWEST_RESULTS)
-        against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
-        incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
-        if incident.recovery >= _RECOVERED:
-            self._resolve(now, incident, "It is back at its baseline.")
-        # Windows that look healthy would water down the figures of the incident.
-        elif not incident.recovery:
-            if alert.segment == ALL_TRAFFIC:
-                results = now.history.summed(alert.since, now.end)
-                keys = ("", *self._settings.segments)
-                watched = {one: results[one] for one in results if one[0] in keys}
-                found = cause_of(watched, now.baseline, watched).segment
-                incident.alert = alert.model_copy(update={"segment": found})
-            drop = self._measure(now, incident)
-            if incident.alert.segment != alert.segment or drop > 1.5 * incident.told_drop:
-                incident.told_drop = drop
-                now.notices.append(Notice(change="updated", alert=incident.alert))
+        step, earlier = fit_step(self._settings), memory.seen_until or now.start
+        is_due = floor_time(now.end, step) > floor_time(earlier, step)
+        if not is_due or any(one.confirmed for one in memory.incidents):
+            return
+        if decline.is_better(now.people.baseline, best, self._settings):
+            memory.best = now.people.baseline.fit
+        elif best and (week := self._week_before(now.end)):
+            results = self._incidents.watched(week.sums)
+            if fallen := decline.fallen(results, week, best):
+                cause, slow = cause_of(results, best, fallen), self._against(best, now)
+                self._incidents.raise_(slow, week.fit.start, cause, confirmed=True, gradual=True)
 
-    def _note_absence(self, now: _Moment, incident: Incident) -> None:
-        """A release that was rolled back never recovers: it stops appearing."""
-        alert = incident.alert
-        until = alert.until or alert.since
-        share = (alert.count or 0) / now.history.summed(alert.since, until)[ALL_TRAFFIC].count
-        incident.missed += share * now.history.windows[now.start][ALL_TRAFFIC].count
-        is_withdrawn = alert.segment[0] in VERSION_KEYS and incident.missed >= _GONE_AFTER_RESULTS
-        if is_withdrawn or now.end - until >= self._settings.baseline:
-            self._resolve(now, incident, f"{wording.segment_text(alert.segment)} has no traffic.")
+    def _best_level(self) -> Baseline | None:
+        fit = self.memory.best
+        if fit and not (self._best and self._best.fit is fit):
+            self._best = Baseline(fit, self._history.scale)
+        return self._best if fit else None
 
-    def _resolve(self, now: _Moment, incident: Incident, why: str) -> None:
-        now.notices.append(_ended(incident, now.end, why[0].upper() + why[1:]))
-        now.cusum.incident = None
-        if incident.confirmed:
-            now.cusum.sums = {}
-            self.memory.leave_out(incident.alert.since, now.end)
+    def _week_before(self, end: datetime) -> Baseline | None:
+        people = self._history.by_person
+        starts = people.usable(end - self._settings.baseline, end, self.memory)
+        is_long = starts and end - starts[0] >= self._settings.baseline / 7
+        return people.fit(starts) if is_long else None
+
+    def _against(self, best: Baseline, now: Moment) -> Moment:
+        view = View(self._history.by_person, best)
+        return Moment(
+            self.memory.decline, view, view, now.start, now.end, now.notices, now.is_blind
+        )
 
 
-def _ended(incident: Incident, at: datetime, why: str) -> Notice:
-    alert = incident.alert.model_copy(update={"resolved_at": at, "resolution": why})
-    return Notice(change="resolved", alert=alert)
+def _is_suspect(cusum: CusumState, incident: Incident, limit: float) -> bool:
+    """Whether evidence is still building up, so that a warning does not come and go."""
+    key, value = incident.alert.segment
+    return any(total > limit / 2 for total, _ in cusum.sums.get(key, {}).get(value, []))
 
 
 def _is_in_one_segment(cusum: CusumState) -> bool:
