@@ -63,16 +63,19 @@ def fitted(grid: Grid, established_after: timedelta) -> Fit:
     """A level that rose, and has held for that long, is the baseline without what came before."""
     steps, clearness = _clearest_steps(grid.sums)
     overall = grid.sums[:, :, 0]
-    # A step is no noise: taken as such, it would hide even an outage for a week.
-    noise = _noise(overall, steps[0])
-    if abs(clearness[0]) < _CLEAR_STEP * _widening(noise, overall):
-        noise = _noise(overall, 0)
+    # A rise is no noise: taken as such, it would hide even an outage for a week.
+    noise = _noise(overall, steps[0] if clearness[0] >= _CLEAR_STEP else 0)
     rose = clearness >= _CLEAR_STEP * _widening(noise, overall)
-    firsts = np.zeros_like(steps)
+    if clearness[0] >= _CLEAR_STEP and not rose[0]:
+        noise = _noise(overall, 0)
+    firsts, kept = np.zeros_like(steps), grid.sums
     if rose.any():
-        firsts = steps * (rose & _has_held(grid, steps, established_after))
-        firsts = np.maximum(firsts, firsts[0])
-    kept = grid.sums * (np.arange(len(grid.starts))[:, None] >= firsts)
+        held = _has_held(grid, steps, established_after)
+        firsts = np.maximum(steps * (rose & held), steps[0] * (rose & held)[0])
+        # Until a rise has held, it may be a good spell, from which a return is no drop.
+        is_early = rose[0] and not held[0] and steps[0] * 2 >= len(grid.starts)
+        positions = np.arange(len(grid.starts))[:, None]
+        kept = kept * ((positions >= firsts) & (positions < (steps[0] if is_early else np.inf)))
     sums, weights = kept.sum(axis=1), grid.sums[WEIGHT, firsts[0] :].sum(axis=0)
     columns = (
         sums.T.tolist(),

@@ -10,8 +10,8 @@ from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 # In standard errors. The best of many weeks was partly luck, and segments are many.
 _CLEAR, _CLEAR_IN_A_SEGMENT, _LIKELY = 4.5, 5, 2.5
-# As Cohen's h: from a pass rate of 90%, about 4 and 13 points.
-_SMALLEST, _LARGEST_SLIDE = 0.12, 0.37
+# As Cohen's h: from a pass rate of 90%, about 4 and 10 points.
+_SMALLEST, _LARGEST_SLIDE = 0.12, 0.28
 
 
 def is_better(baseline: Baseline, best: Baseline | None, settings: DriftSettings) -> bool:
@@ -27,15 +27,15 @@ def fallen(results: Window, week: Baseline, best: Baseline) -> tuple[Segment, ..
         segment
         for segment in results
         if _gap(segment, week, best) >= (_CLEAR if segment == ALL_TRAFFIC else _CLEAR_IN_A_SEGMENT)
-        and best.levels[segment].size_of(week.mean(segment)) >= _SMALLEST
+        and week.mean(segment) <= best.levels[segment].mean_after(_SMALLEST)
     )
 
 
 def explains(segment: Segment, results: Window, before: Baseline, best: Baseline) -> bool:
-    """Whether a modest drop goes on from a week that was already under the best level."""
+    """Whether a modest drop goes on from days that were already under the best level."""
     if _gap(segment, before, best) < _LIKELY:
         return False
-    return before.levels[segment].size_of(results[segment].mean or 0) < _LARGEST_SLIDE
+    return (results[segment].mean or 0) > before.levels[segment].mean_after(_LARGEST_SLIDE)
 
 
 def _gap(segment: Segment, week: Baseline, best: Baseline) -> float:

@@ -17,7 +17,7 @@ from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 from shadowscore.scorer.units import Unit
 
-_RECOVERED = 6
+_RECOVERED, _SMALLEST_DROP = 6, 0.12
 _GONE_AFTER_RESULTS = 10
 
 
@@ -131,6 +131,8 @@ class Incidents:
         measured = incident.drop or abs((alert.baseline or 0) - (alert.value or 0))
         count = alert.count or 0
         dropped = level.mean - measured * 0.6 * count / (count + FEWEST_RESULTS)
+        # Against a drop too small to find, a recovery could not be found either.
+        dropped = dropped if alert.gradual else min(dropped, level.mean_after(_SMALLEST_DROP))
         against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
         incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
         if incident.recovery >= _RECOVERED:

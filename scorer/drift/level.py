@@ -98,17 +98,15 @@ class BaselineLevel:
         top, width, _ = self._coin
         return (top - (results.mean or 0)) / width * results.effective_count
 
-    def size_of(self, mean: float) -> float:
-        """A drop to that mean as Cohen's h, in which DROP_SIZES are given."""
-        shares = ((self.high - one) / (self.high - self.low) for one in (self.mean, mean))
-        before, after = (math.asin(math.sqrt(min(1, max(0, one)))) for one in shares)
-        return 2 * (after - before)
+    def mean_after(self, size: float) -> float:
+        """The mean after a drop of that size, as in DROP_SIZES."""
+        _, width, rate = self._coin
+        return self.mean - width * (_raised(rate, size) - rate)
 
     @cached_property
     def _tests(self) -> list[tuple[float, float]]:
-        angle = math.asin(math.sqrt(self._coin[2]))
         return [
-            self._test(math.sin(min(math.pi / 2, angle + size / 2)) ** 2)
+            self._test(_raised(self._coin[2], size))
             if size * math.sqrt(self.count / self.noise.persistence) >= _SMALLEST_DROP
             else (0, 0)
             for size in DROP_SIZES
@@ -133,7 +131,9 @@ class BaselineLevel:
 
     def evidence(self, window: Tally) -> list[float]:
         """The log likelihood ratio of each of DROP_SIZES against no drop."""
-        return self._evidence(window, self._tests)
+        *smaller, outage = self._evidence(window, self._tests)
+        # Slow swings can pass for any drop but the largest.
+        return [*smaller, outage * self.noise.persistence]
 
     def evidence_for(self, mean: float, window: Tally) -> float:
         """The log likelihood ratio of a drop to that mean against no drop."""
@@ -149,6 +149,10 @@ class BaselineLevel:
         slope, offset = self._test(rate)
         count = 1 / (1 / results.effective_count + 1 / self.count)
         return count * (rate * slope - offset)
+
+
+def _raised(rate: float, size: float) -> float:
+    return math.sin(min(math.pi / 2, math.asin(math.sqrt(rate)) + size / 2)) ** 2
 
 
 def _skew(slope: float) -> float:

@@ -180,7 +180,7 @@ class DriftDetector:
         cause = cause_of(results, now.people.baseline, signal.segments)
         best = None if self.memory.decline.incident else self._best_level()
         if best and now.results.history is self._history:
-            before = self._week_before(signal.since)
+            before = self._level_before(signal.since, self._settings.baseline / 2)
             if before and decline.explains(cause.segment, results, before, best):
                 now.cusum.sums = {}
                 slow = self._against(best, now)
@@ -193,13 +193,13 @@ class DriftDetector:
         if best and (incident := memory.decline.incident):
             self._incidents.follow(self._against(best, now), incident)
             return
-        step, earlier = fit_step(self._settings), memory.seen_until or now.start
+        step, earlier = fit_step(self._settings) * 4, memory.seen_until or now.start
         is_due = floor_time(now.end, step) > floor_time(earlier, step)
         if not is_due or any(one.confirmed for one in memory.incidents):
             return
         if decline.is_better(now.people.baseline, best, self._settings):
             memory.best = now.people.baseline.fit
-        elif best and (week := self._week_before(now.end)):
+        elif best and (week := self._level_before(now.end, self._settings.baseline)):
             results = self._incidents.watched(week.sums)
             if fallen := decline.fallen(results, week, best):
                 cause, slow = cause_of(results, best, fallen), self._against(best, now)
@@ -211,9 +211,9 @@ class DriftDetector:
             self._best = Baseline(fit, self._history.scale)
         return self._best if fit else None
 
-    def _week_before(self, end: datetime) -> Baseline | None:
+    def _level_before(self, end: datetime, length: timedelta) -> Baseline | None:
         people = self._history.by_person
-        starts = people.usable(end - self._settings.baseline, end, self.memory)
+        starts = people.usable(end - length, end, self.memory)
         is_long = starts and end - starts[0] >= self._settings.baseline / 7
         return people.fit(starts) if is_long else None
 

@@ -69,8 +69,9 @@ def user_share(user: UserShare, results: Tally, alert: Alert, scale: Scale, unit
 
 def absence(alert: Alert, unit: Unit) -> str:
     count = alert.count or 0
+    applied = round((alert.value or 0) * count)
     return (
-        f"{alert.name} has stopped applying: it applied to {round((alert.value or 0) * count):,} of "
+        f"{alert.name} has stopped applying: it applied to {applied:,} of "
         f"{counted(count, unit)} since {time_text(alert.since)}, against {alert.baseline:.0%} "
         "before. What it checks is not being watched."
     )
