@@ -13,7 +13,8 @@ from benchmarks.speed import project
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.floors.settings import Floor
-from shadowscore.scorer.floors.watch import FloorState, FloorWatch, Reading, alarm_budget
+from shadowscore.scorer.floors.watch import FloorState, FloorWatch, alarm_budget
+from shadowscore.scorer.people import Reading
 from tests.doubles.http import Receiver
 from tests.doubles.langfuse import FakeLangfuse
 from tests.doubles.traces import ago, row

@@ -13,9 +13,9 @@ from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.scores import events, rollups
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.calibration.trust import Trust
-from shadowscore.scorer.drift.baseline import FEWEST_RESULTS
 from shadowscore.scorer.drift.settings import VERSION_KEYS
 from shadowscore.scorer.drift.subject import Band
+from shadowscore.scorer.drift.windows import FEWEST_RESULTS
 from shadowscore.scorer.drift.wording import segment_text
 from shadowscore.scorer.result import ASK_A_MODEL
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally

@@ -5,22 +5,35 @@ leave nothing to watch where all traffic has one id, so it counts for what it us
 """
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
 
 from shadowscore.scorer.hashing import digest
 
 _SLACK = 2
-_REMEMBERED = 200
+_REMEMBERED, _FEWEST_WINDOWS = 200, 6
 
 
-def user_key(user_id: str | None) -> str | None:
-    """Hashed, as these keys are stored where `erase` does not look."""
-    return f"user {digest(user_id, length=12)}" if user_id else None
+class Reading(NamedTuple):
+    """One result with a value."""
+
+    at: datetime
+    value: float
+    weight: float = 1
+    person: str | None = None
+    """Equal for the results of one user, or failing that of one session."""
+    live: bool = True
+    session: str | None = None
 
 
-def session_key(session_id: str | None) -> str | None:
-    return f"session {digest(session_id, length=12)}" if session_id else None
+@lru_cache(maxsize=4096)
+def person_of(user_id: str | None, session_id: str | None = None) -> str | None:
+    """The user, or else the session. Hashed, as it is stored where `erase` does not look."""
+    kind, own = ("user", user_id) if user_id else ("session", session_id)
+    return f"{kind} {digest(own, length=12)}" if own else None
 
 
 @dataclass(slots=True)
@@ -33,11 +46,15 @@ class Regulars:
 
     def share_counted(self, person: str, results: float, weight: float) -> float:
         """Of a person's results in one window, which together have that weight."""
-        return min(1, max(1 / results, _SLACK * self.weights.get(person, 0) / weight))
+        return min(1, max(1 / results, _SLACK * self._usual(person) / weight))
+
+    def has(self, person: str, weight_of_one: float) -> bool:
+        """Whether they usually have a result in most windows."""
+        return _SLACK * self._usual(person) >= weight_of_one
 
     def stands_out(self, person: str, weight: float, everyone: float) -> bool:
         """Whether they sent far more than is usual for them, and not as part of a general rush."""
-        usual = self.weights.get(person, 0)
+        usual = self._usual(person)
         has_grown = weight > 2 * _SLACK * usual
         return has_grown and weight * self.everyone >= _SLACK * usual * everyone
 
@@ -50,3 +67,39 @@ class Regulars:
             usual[person] = usual.get(person, 0) + weight * step
         self.weights = dict(heapq.nlargest(_REMEMBERED, usual.items(), key=lambda one: one[1]))
         self.everyone += (everyone - self.everyone) * step
+
+    def _usual(self, person: str) -> float:
+        """Nobody is a regular at first, when one long conversation is most of what was seen."""
+        return self.weights.get(person, 0) if self.windows >= _FEWEST_WINDOWS else 0
+
+
+def independent_groups(
+    readings: Sequence[Reading], regulars: Regulars
+) -> tuple[list[tuple[str | None, list[Reading]]], dict[str, float]]:
+    """One window's readings in groups that each count once, and every person's weight for `note`.
+
+    A group has its person, unless they are a regular, whose groups have nothing in common.
+    """
+    people: dict[str | int, list[Reading]] = {}
+    for position, one in enumerate(readings):
+        people.setdefault(one.person or position, []).append(one)
+    groups: list[tuple[str | None, list[Reading]]] = []
+    weights = {}
+    for own in people.values():
+        count, person = 1, own[0].person
+        sessions: dict[str | int, list[Reading]] = {}
+        for position, one in enumerate(own):
+            sessions.setdefault(one.session or position, []).append(one)
+        if person:
+            weights[person] = sum(one.weight for one in own) * len(sessions) / len(own)
+            count = round(
+                len(sessions) * regulars.share_counted(person, len(sessions), weights[person])
+            )
+        is_regular = person and regulars.has(person, own[0].weight)
+        turns = list(sessions.values())
+        for first in range(count):
+            group = sorted(
+                (one for some in turns[first::count] for one in some), key=lambda r: r.at
+            )
+            groups.append((None if is_regular else person, group))
+    return groups, weights

@@ -31,6 +31,7 @@ def drift(
     from shadowscore.integrations.files.scores import (
         COLUMNS,
         PastScore,
+        not_applicable,
         past_result,
         past_score,
         segments_in,
@@ -53,11 +54,14 @@ def drift(
         score = past_score(row, settings.counted_segments)
         if score and score.name in held.names:
             held.add(score.name, past_result(row, score), segments_in(row, held.segment_keys))
+        if score is None and (blank := not_applicable(row)):
+            history.add_not_applicable(Subject.of_score(*blank[:2]), blank[2])
         return score
 
     for score in given.rows(COLUMNS, read):
         subject = Subject.of_score(score.name, score.instrument)
-        history.add(subject, score.timestamp, score.value, score.segments, score.weight)
+        whose = (score.user_id, score.session_id)
+        history.add(subject, score.timestamp, score.value, score.segments, score.weight, *whose)
         scores += 1
         found.update(key for key, _ in score.segments)
     if missing := [column for column in segment or () if column not in found]:

@@ -17,8 +17,8 @@ from shadowscore.integrations.files.values import (
     is_blank,
 )
 from shadowscore.scorer.floors.replay import PastResult
-from shadowscore.scorer.floors.watch import Reading, person_of
-from shadowscore.scorer.result import UNCERTAIN
+from shadowscore.scorer.people import Reading, person_of
+from shadowscore.scorer.result import UNCERTAIN, Status
 from shadowscore.scorer.review.answers import passes
 from shadowscore.scorer.tally import Segment
 from shadowscore.scorer.units import span_unit_id
@@ -35,6 +35,13 @@ class PastScore:
     value: float
     weight: float
     segments: tuple[Segment, ...]
+    user_id: str | None = None
+    session_id: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        person = person_of(self.user_id, self.session_id)
+        return Reading(self.timestamp, self.value, self.weight, person, session=self.session_id)
 
 
 def past_score(row: Row, segment_columns: Sequence[str]) -> PastScore | None:
@@ -56,7 +63,17 @@ def past_score(row: Row, segment_columns: Sequence[str]) -> PastScore | None:
         value,
         1 / chance if chance and 1e-9 <= chance <= 1 else 1,
         segments_in(row, segment_columns),
+        as_name(_cell(row, "user_id")),
+        as_name(_cell(row, "session_id")),
     )
+
+
+def not_applicable(row: Row) -> tuple[str, str, datetime] | None:
+    """The name, instrument and time of a row that says that its score did not apply."""
+    timestamp, name = as_time(row.get("timestamp")), as_name(row.get("name"))
+    if not (timestamp and name and as_name(row.get("status")) == Status.NOT_APPLICABLE):
+        return None
+    return name, as_text(_cell(row, "instrument")) or "", timestamp
 
 
 def segments_in(row: Row, columns: Sequence[str]) -> tuple[Segment, ...]:
@@ -65,12 +82,11 @@ def segments_in(row: Row, columns: Sequence[str]) -> tuple[Segment, ...]:
 
 def past_result(row: Row, score: PastScore) -> PastResult:
     """What floors need of a row besides its score."""
-    person = person_of(as_name(_cell(row, "user_id")), as_name(_cell(row, "session_id")))
     said = row.get("passed")
     trace_id = as_name(row.get("trace_id"))
     span_id = as_name(row.get("id")) if row.get("unit") == "span" else None
     return PastResult(
-        Reading(score.timestamp, score.value, score.weight, person),
+        score.reading,
         passed=None if is_blank(said) else passes(str(said)),
         trace_id=span_unit_id(trace_id, span_id) if trace_id and span_id else trace_id,
         reason=as_text(row.get("reason") or row.get("comment")) or "",

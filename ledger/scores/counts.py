@@ -39,11 +39,14 @@ def unpacked(counts: str | None) -> list[Counted]:
     return found
 
 
+def hold(series: tuple[str, str]) -> ColumnElement[bool]:
+    """The traces with such a result of a score, by name and instrument."""
+    return traces.c.counts.contains(to_json(series).decode().removesuffix("]"), autoescape=True)
+
+
 def any_between(db: Connection, series: tuple[str, str], since: datetime, until: datetime) -> bool:
-    """Whether a score, by name and instrument, has such a result."""
-    has_it = traces.c.counts.contains(to_json(series).decode().removesuffix("]"), autoescape=True)
     query = select(traces.c.key).where(traces.c.timestamp >= since, traces.c.timestamp < until)
-    return db.scalar(query.where(has_it).limit(1)) is not None
+    return db.scalar(query.where(hold(series)).limit(1)) is not None
 
 
 def retriable(

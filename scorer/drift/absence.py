@@ -16,7 +16,7 @@ from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
 from shadowscore.scorer.units import Unit
 
-BASELINES_REMEMBERED = 3
+_BASELINES_REMEMBERED = 3
 # Missing results add up while the score applies less than a fifth as often as usual.
 _RARER = 5
 _SUSPICIOUS, _BACK, _PAGES_AT = 5, 5, 3
@@ -71,7 +71,7 @@ class AbsenceDetector:
         return [self._history.windows[start][ALL_TRAFFIC] for start in starts]
 
     def _usual_share(self, since: datetime) -> float | None:
-        start = since - self._settings.baseline * BASELINES_REMEMBERED
+        start = since - self._settings.baseline * _BASELINES_REMEMBERED
         before = self._tallies(self._history.usable(start, since, self.memory))
         applied = sum(one.total for one in before)
         is_known = len(before) >= windows_to_learn(self._settings) and applied >= FEWEST_RESULTS
@@ -79,7 +79,7 @@ class AbsenceDetector:
 
     def _limit(self, since: datetime, usual: float) -> float:
         """Twice the second longest gap so far. One gap was an incident, and two are a habit."""
-        start, gaps, missing = since - self._settings.baseline * BASELINES_REMEMBERED, [0.0], 0.0
+        start, gaps, missing = since - self._settings.baseline * _BASELINES_REMEMBERED, [0.0], 0.0
         for tally in self._tallies(self._history.between(start, since)):
             gaps += [] if missing else [0]
             missing = _still_missing(missing, tally, usual)
@@ -102,7 +102,8 @@ class AbsenceDetector:
             since=since,
         )
         results, _ = self._history.measured(since, end, ALL_TRAFFIC)
-        update = {"baseline": usual, "value": results.mean, "count": results.count, "until": end}
+        update: dict[str, object] = {"baseline": usual, "value": results.mean}
+        update |= {"count": results.count, "until": end}
         # A score for a small part of the traffic may only have lost that part.
         if limits >= _PAGES_AT and usual >= 0.5 and alert.severity == "warning":
             update |= {"severity": "critical", "escalated_at": end if before else None}

@@ -15,9 +15,12 @@ _MOST_HEAVY_USERS = 3
 
 
 class Part(NamedTuple):
-    """Results of one window that share their user, session and segments."""
+    """Results of one window that share their person, session and segments.
 
-    user: str | None
+    The first two are as `person_of` gives them.
+    """
+
+    person: str | None
     session: str | None
     segments: tuple[Segment, ...]
     tally: Tally
@@ -50,10 +53,14 @@ def discount_all(
 
     `parts` are each window's results that have a user or a session, in the order of time.
     """
-    for start, own in parts:
-        if own and start in windows:
-            found = _discount(windows[start], own, regulars, settings.baseline // settings.window)
-            yield from [(start, found)] if found else []
+    coming, memory = iter(parts), settings.baseline // settings.window
+    ahead = next(coming, None)
+    for start in sorted(windows):
+        while ahead and ahead[0] < start:
+            ahead = next(coming, None)
+        own = ahead[1] if ahead and ahead[0] == start else ()
+        if found := _discount(windows[start], own, regulars, memory):
+            yield start, found
 
 
 def _discount(
@@ -62,7 +69,7 @@ def _discount(
     everyone = window[ALL_TRAFFIC]
     shares, weights = [1.0] * len(parts), dict[str, float]()
     # Sessions first, so that a conversation counts once within a shared account too.
-    for whose in (lambda part: part.session, lambda part: part.user):
+    for whose in (_session_within_user, lambda part: part.person):
         for person, own in _grouped(parts, whose).items():
             results = sum(parts[at].tally.count * shares[at] for at in own)
             weights[person] = sum(parts[at].tally.weight * shares[at] for at in own)
@@ -73,6 +80,10 @@ def _discount(
     regulars.note(weights, everyone.weight, memory)
     reduced = [(part, share) for part, share in zip(parts, shares, strict=True) if share < 1]
     return Discounted(_reduced(window, reduced), heavy) if reduced else None
+
+
+def _session_within_user(part: Part) -> str | None:
+    return None if part.session == part.person else part.session
 
 
 def _grouped(parts: Sequence[Part], whose: Callable[[Part], str | None]) -> dict[str, list[int]]:
@@ -109,7 +120,7 @@ def _heavy_users(
     parts: Sequence[Part], shares: Sequence[float], regulars: Regulars, everyone: Tally
 ) -> list[HeavyUser]:
     found = []
-    for person, own in _grouped(parts, lambda part: part.user or part.session).items():
+    for person, own in _grouped(parts, lambda part: part.person).items():
         tallies = [parts[at].tally for at in own]
         count, weight = sum(one.count for one in tallies), sum(one.weight for one in tallies)
         if count > 1 and regulars.stands_out(person, weight, everyone.weight):

@@ -64,7 +64,7 @@ class DetectorState:
     """The best baseline that was firmly established."""
     weekend: Weekend | None = None
     weekend_day: datetime | None = None
-    """The day on which `weekend` and `is_thin` were last worked out."""
+    """The day on which `weekend` and `is_thin` were last worked out. Until then, more is read."""
     is_thin: bool = True
 
     @property

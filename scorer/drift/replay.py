@@ -15,7 +15,7 @@ from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.subject import Band, Subject
 from shadowscore.scorer.drift.windows import Window, summed
 from shadowscore.scorer.evaluator import UNBOUNDED, Scale
-from shadowscore.scorer.people import Regulars, session_key, user_key
+from shadowscore.scorer.people import Regulars, person_of
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.times import floor_time
 
@@ -81,7 +81,7 @@ def _window(sums: Mapping[_Whose, Tally]) -> Window:
 
 def _parts(sums: Mapping[_Whose, Tally]) -> list[Part]:
     return [
-        Part(user_key(user), session_key(session), segments, tally)
+        Part(person_of(user, session), person_of(None, session), segments, tally)
         for (user, session, segments), tally in sums.items()
         if user or session
     ]

@@ -103,7 +103,9 @@ class _Offsets:
     def weekend(self, grid: Grid, clear: float) -> Weekend | None:
         overall = (self.shift[0], self.spread[0]) if self.clearness[0] >= clear else (0, 1)
         differs = np.abs(ratio(self.shift - overall[0], self.error)) >= _CLEAR_AMONG_MANY * 0.75
-        own = [(at, self.shift[at], self.spread[at]) for at in np.flatnonzero(differs) if at]
+        own = [
+            (at, self.shift[at], self.spread[at]) for at in np.flatnonzero(differs).tolist() if at
+        ]
         if not (own or overall[0]):
             return None
         offsets = [(grid.segments[at], float(a), float(b)) for at, a, b in [(0, *overall), *own]]
@@ -170,9 +172,10 @@ def _likeliest_days(grid: Grid, hours: Floats) -> tuple[int, int]:
     counts, weeks = effective_counts(overall), ((hours - hours[0]) // _WEEK).astype(int)
     excess = means(overall)
     for group in (weeks, (hours % _DAY).astype(int)):
-        excess = (
-            excess - ratio(np.bincount(group, excess * counts), np.bincount(group, counts))[group]
+        totals, weights = (
+            np.bincount(group, one).astype(float) for one in (excess * counts, counts)
         )
+        excess = excess - ratio(totals, weights)[group]
     # Clipped, so that one outage does not pass for the weekend.
     sizes = np.abs(excess) * np.sqrt(counts)
     excess *= np.minimum(1, ratio(np.quantile(sizes, [0.9]), sizes))

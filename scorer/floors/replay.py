@@ -10,7 +10,8 @@ from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.floors import incidents
 from shadowscore.scorer.floors.settings import Floor
-from shadowscore.scorer.floors.watch import FloorState, FloorWatch, Reading, alarm_budget, by_hour
+from shadowscore.scorer.floors.watch import FloorState, FloorWatch, alarm_budget, by_hour
+from shadowscore.scorer.people import Reading
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 

@@ -1,9 +1,8 @@
 """Follows a mean against its floor, hour by hour, with one observation for each person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from shadowscore.scorer.alerts import Alert, Notice
 from shadowscore.scorer.drift.replay import likely_scale
@@ -13,6 +12,7 @@ from shadowscore.scorer.floors import incidents
 from shadowscore.scorer.floors.evidence import Evidence, Observation, Stretch
 from shadowscore.scorer.floors.settings import Floor
 from shadowscore.scorer.hashing import digest
+from shadowscore.scorer.people import Reading, Regulars, independent_groups
 from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.units import Unit
 
@@ -21,17 +21,7 @@ HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _SHARE_OF_BUDGET = 0.1
 _FALSE_RECOVERIES_A_MONTH = 1
 _WEIGHT_REMEMBERED_FOR, _PEOPLE_REMEMBERED = 200, 1000
-
-
-class Reading(NamedTuple):
-    """One result with a value."""
-
-    at: datetime
-    value: float
-    weight: float = 1
-    person: str | None = None
-    """Equal for the results of one user, or failing that of one session."""
-    live: bool = True
+_HOURS_REMEMBERED = 168
 
 
 @dataclass(slots=True)
@@ -56,6 +46,7 @@ class FloorState:
     day: datetime | None = None
     short_hours: dict[str, int] = field(default_factory=dict)
     """By a hash of the person: in how many hours of `day` they were under the floor."""
+    regulars: Regulars = field(default_factory=Regulars)
 
 
 def alarm_budget(settings: DriftSettings, floors: Sequence[Floor]) -> float:
@@ -83,7 +74,7 @@ class FloorWatch:
         above, below = self._reach(scale)
         self._note_weights(readings)
         last = readings[0].at
-        for person, seen in _by_person(readings):
+        for person, seen in _observations(readings, state.regulars):
             last = max(last, seen.end)
             # A person weighs no more than one result can, however many turns they had.
             shortfall = (level * seen.weight - seen.total) / max(state.heaviest, seen.weight)
@@ -166,10 +157,6 @@ class FloorWatch:
         return earlier
 
 
-def person_of(user_id: str | None, session_id: str | None) -> str | None:
-    return f"user {user_id}" if user_id else f"session {session_id}" if session_id else None
-
-
 def by_hour(readings: Sequence[Reading]) -> dict[datetime, list[Reading]]:
     hours: dict[datetime, list[Reading]] = {}
     for one in sorted(readings, key=lambda one: one.at):
@@ -177,14 +164,15 @@ def by_hour(readings: Sequence[Reading]) -> dict[datetime, list[Reading]]:
     return hours
 
 
-def _by_person(readings: Sequence[Reading]) -> Iterator[tuple[str | None, Observation]]:
+def _observations(
+    readings: Sequence[Reading], regulars: Regulars
+) -> list[tuple[str | None, Observation]]:
     """In the order of their first turns, which cannot depend on how those went."""
-    people: dict[str | int, list[Reading]] = {}
-    for position, one in enumerate(readings):
-        people.setdefault(one.person or position, []).append(one)
-    for own in people.values():
+    groups, weights = independent_groups(readings, regulars)
+    regulars.note(weights, sum(one.weight for one in readings), _HOURS_REMEMBERED)
+    found = []
+    for person, own in sorted(groups, key=lambda group: group[1][0].at):
         weight, total = sum(r.weight for r in own), sum(r.weight * r.value for r in own)
-        yield (
-            own[0].person,
-            Observation(own[0].at, own[-1].at, len(own), weight, total, own[-1].live),
-        )
+        seen = Observation(own[0].at, own[-1].at, len(own), weight, total, own[-1].live)
+        found.append((person, seen))
+    return found

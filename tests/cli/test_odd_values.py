@@ -139,8 +139,8 @@ def test_one_scores_trouble_stops_no_other_alert_and_is_told(project, monkeypatc
     see = DriftDetector.see
 
     def fail_for(name):
-        def fails(watch, start):
-            return 1 / 0 if watch._subject.name == name else see(watch, start)
+        def fails(watch, start, **more):
+            return 1 / 0 if watch._subject.name == name else see(watch, start, **more)
 
         monkeypatch.setattr(DriftDetector, "see", fails)
 

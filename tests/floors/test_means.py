@@ -7,7 +7,8 @@ import pytest
 
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.floors.settings import Floor
-from shadowscore.scorer.floors.watch import FloorState, FloorWatch, Reading
+from shadowscore.scorer.floors.watch import FloorState, FloorWatch
+from shadowscore.scorer.people import Reading
 from tests.floors.test_failures import FLOOR, floor_alerts
 from tests.rates.support import ON_ALL, ONCE, add_traffic
 

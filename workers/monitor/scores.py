@@ -1,7 +1,6 @@
 """Feeding the detectors from the ledger's rollups. Each window enters them once."""
 
-from collections import ChainMap, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,26 +8,23 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from shadowscore.ledger import state
-from shadowscore.ledger.alerts import alert_news, bands, notices
+from shadowscore.ledger.alerts import alert_news, alerts, bands, notices
 from shadowscore.ledger.database import Ledger
 from shadowscore.ledger.feedback import scores as feedback
 from shadowscore.ledger.feedback import series as feedback_series
 from shadowscore.ledger.queue import slices, traces
 from shadowscore.ledger.scores import instruments, rollups
+from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.alerts import Alert
-from shadowscore.scorer.drift.baseline import Window
-from shadowscore.scorer.drift.history import History, earliest_needed
+from shadowscore.scorer.drift.detectors import Detectors
+from shadowscore.scorer.drift.history import earliest_needed
 from shadowscore.scorer.drift.memory import DetectorState
 from shadowscore.scorer.drift.settings import DriftSettings
-from shadowscore.scorer.drift.subject import Band, Subject
-from shadowscore.scorer.drift.watch import DriftDetector
+from shadowscore.scorer.drift.subject import Subject
+from shadowscore.scorer.drift.watch import WindowOutcome
 from shadowscore.scorer.errors import ServiceError
-from shadowscore.scorer.evaluator import Scale
-from shadowscore.scorer.hashing import digest
-from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.times import EPOCH, floor_time
-from shadowscore.scorer.units import Unit
-from shadowscore.scorer.verdict import as_rate
+from shadowscore.workers.monitor.histories import HistoryReader, has_values, watch_id
 
 _JUDGED_UNTIL = "monitor:judged_until"
 _SESSIONS_JUDGED_UNTIL = "monitor:sessions_judged_until"
@@ -37,17 +33,23 @@ _MEMORY = TypeAdapter(DetectorState)
 
 @dataclass(frozen=True, slots=True)
 class _Round:
+    settings: DriftSettings
     until: datetime
     previous: datetime | None
     """Where the last round ended. Earlier windows come from a backfill or from rescoring."""
     first_bucket: datetime
-    sharing: int
+    detectors: Detectors
     open_alerts: list[Alert]
+    undone: set[str]
 
-    @property
-    def has_acts(self) -> bool:
-        """Whether a person has closed an alert that a detector still holds."""
-        return any(alert.resolved_at for alert in self.open_alerts)
+    def apply_acts(self, memory: DetectorState) -> bool:
+        """Says whether people's acts on its alerts have changed the memory."""
+        before = len(memory.incidents), len(memory.acceptances)
+        accepted = {alert.id for alert in self.open_alerts if alert.accepted_by}
+        memory.accept(accepted)
+        memory.resolve({alert.id for alert in self.open_alerts if alert.resolved_at} - accepted)
+        memory.undo(self.undone)
+        return before != (len(memory.incidents), len(memory.acceptances))
 
 
 def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None:
@@ -62,15 +64,20 @@ def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None
         quiet = traces.oldest_pending(db, found_since=now - settings.deadline, sessions=True)
         ends = {_JUDGED_UNTIL: until}
         ends[_SESSIONS_JUDGED_UNTIL] = floor_time(min(until, quiet or until), settings.window)
-        sharing, rounds = sum(subject.kind != "review_load" for subject in subjects), {}
+        detectors, undone, rounds = Detectors(subjects, settings), alerts.undone(db), {}
         for key, end in ends.items():
             previous = (stored := state.get(db, key)) and datetime.fromisoformat(stored)
-            rounds[key] = _Round(end, previous, buckets[0], sharing, open_alerts)
+            rounds[key] = _Round(
+                settings, end, previous, buckets[0], detectors, open_alerts, undone
+            )
+        memories = state.get_many(db, [_memory_key(one, settings) for one in subjects])
     watching, failed = set(), {}
-    for subject, (scale, unit) in subjects.items():
-        this = rounds[_SESSIONS_JUDGED_UNTIL if unit == "session" else _JUDGED_UNTIL]
+    for subject in detectors.order:
+        series, remembered = subjects[subject], memories.get(_memory_key(subject, settings))
+        this = rounds[_SESSIONS_JUDGED_UNTIL if series.unit == "session" else _JUDGED_UNTIL]
         try:
-            watching |= _advance(ledger, subject, scale, unit, settings, this)
+            memory = _MEMORY.validate_python(remembered) if remembered else None
+            watching |= _advance(ledger, subject, series, memory, this)
         except ServiceError:
             raise
         except Exception as error:
@@ -88,16 +95,17 @@ def watch_scores(ledger: Ledger, settings: DriftSettings, now: datetime) -> None
                 alert_news.save(db, alert.model_copy(update=ended), news=True)
 
 
-def _subjects(db: Connection) -> Iterator[tuple[Subject, tuple[Scale, Unit]]]:
-    first_parts: dict[str, instruments.Series] = {}
+def _subjects(db: Connection) -> Iterator[tuple[Subject, Series]]:
+    first_parts: dict[str, Series] = {}
     for series in sorted(instruments.all_series(db), key=lambda one: one.name):
         if series.current and series.scale.ordered:
-            yield Subject.of_score(series.name, series.instrument), (series.scale, series.unit)
-        # An evaluator's parts go unscored together, so one of them stands for all.
+            yield Subject.of_score(series.name, series.instrument), series
         if series.current and series.role not in ("trace", "feedback"):
+            yield Subject("not_applicable", series.name, series.instrument), series
+            # An evaluator's parts go unscored together, so one of them stands for all.
             first_parts.setdefault(series.instrument, series)
     for instrument, series in first_parts.items():
-        yield Subject("unscored", series.name, instrument), (Scale(), series.unit)
+        yield Subject("unscored", series.name, instrument), series
 
 
 def evaluated_until(db: Connection, settings: DriftSettings, now: datetime) -> datetime | None:
@@ -112,113 +120,84 @@ def evaluated_until(db: Connection, settings: DriftSettings, now: datetime) -> d
 
 
 def _advance(
-    ledger: Ledger,
-    subject: Subject,
-    scale: Scale,
-    unit: Unit,
-    settings: DriftSettings,
-    this: _Round,
+    ledger: Ledger, subject: Subject, series: Series, memory: DetectorState | None, this: _Round
 ) -> set[str]:
     """Gives the ids of the subject's open alerts."""
-    key = _memory_key(subject, settings)
+    has_acts = memory is not None and this.apply_acts(memory)
+    is_current = memory and memory.has_seen(this.until) and not _predates(memory, this.first_bucket)
+    if memory and is_current and not has_acts:
+        return {incident.alert.id for incident in memory.incidents}
     with ledger.reading() as db:
-        if (stored := state.get(db, key)) and not this.has_acts:
-            memory = _MEMORY.validate_python(stored)
-            if memory.has_seen(this.until) and not _predates(memory, this.first_bucket):
-                return {incident.alert.id for incident in memory.incidents}
         # Across an upgrade the watch goes on: it keeps its incidents and borrows its baseline.
         earlier = instruments.earlier_ids(db, subject.instrument)
         line = [subject, *(subject._replace(instrument=one) for one in earlier)]
-        remembered = (state.get(db, _memory_key(one, settings)) for one in line)
-        memory = _MEMORY.validate_python(next(filter(None, remembered), {}))
-        if _predates(memory, this.first_bucket) or memory.seen_until is None:
-            memory = DetectorState(first_bucket=this.first_bucket)
-            # Many scores never apply to an application, and this runs every few seconds.
-            since = this.until - settings.baseline if this.previous == this.until else EPOCH
-            if not any(_has_values(db, one, since, this.until) for one in line):
-                return set()
-        own = {incident.alert.id for incident in memory.incidents}
-        accepted = {alert.id for alert in this.open_alerts if alert.accepted_by} & own
-        resolved = {alert.id for alert in this.open_alerts if alert.resolved_by} & own
-        if not (accepted or resolved) and memory.has_seen(this.until):
-            return own
-        start = earliest_needed(memory, settings) or EPOCH
-        windows = [_windows(db, one, settings, start, this.until) for one in line]
-        history = History(dict(ChainMap(*windows)), scale, settings)
-    if not history.starts:
-        return own
-    for incident in memory.incidents if windows[0] else ():
+        if (memory := _memory_for(db, line, memory, this)) is None:
+            return set()
+        start = earliest_needed(memory, this.settings, this.until) or EPOCH
+        reader = HistoryReader(series, this.settings, start, this.until)
+        history, has_own = reader.read(db, line)
+    for incident in memory.incidents if has_own else ():
         incident.alert = incident.alert.model_copy(update={"instrument": subject.instrument})
-    watch = DriftDetector(subject, history, settings, this.sharing, memory, unit)
-    watch.accept(accepted)
-    watch.resolve(resolved)
-    seen_bands: list[tuple[Subject, Band]] = []
-    changed: dict[str, tuple[Alert, datetime]] = {}
-    due = history.between(memory.seen_until or EPOCH, this.until)
-    for window in due:
-        seen = watch.see(window)
-        seen_bands += [(subject, seen.band)] if seen.band else []
-        changed |= {notice.alert.id: (notice.alert, window) for notice in seen.notices}
+    outcomes = list(this.detectors.run(subject, history, memory, series.unit))
     memory.seen_until = max(memory.seen_until or EPOCH, this.until)
-    still_open = {incident.alert.id: incident.alert for incident in memory.incidents}
     with ledger.writing() as db:
-
-        def is_live(window: datetime) -> bool:
-            end = window + settings.window
-            is_new = this.previous is not None and end > this.previous
-            return is_new and (
-                traces.count_between(db, window, end, only_live=True) > 0
-                or feedback.has_live(db, subject.name, window, end)
-            )
-
-        told = alert_news.told(db, [*changed, *still_open])
-        for alert, window in changed.values():
-            alert_news.save(db, alert, news=alert.id in told or is_live(window))
-        # An incident that a backfill found is news once live traffic shows it too.
-        goes_on = bool(due and still_open) and is_live(due[-1])
-        for alert in still_open.values():
-            alert_news.save(db, alert, news=goes_on and alert.id not in told)
-        bands.store(db, seen_bands)
+        _save_alerts(db, subject, outcomes, memory, this)
+        bands.store(db, [(subject, seen.band) for _, seen in outcomes if seen.band])
+        reader.save(db)
+        key = _memory_key(subject, this.settings)
         state.put(db, key, _MEMORY.dump_python(memory, mode="json"))
-    return set(still_open)
+    return {incident.alert.id for incident in memory.incidents}
+
+
+def _memory_for(
+    db: Connection, line: Sequence[Subject], memory: DetectorState | None, this: _Round
+) -> DetectorState | None:
+    """Its own, an earlier instrument's or a new one. None if there is nothing to watch yet."""
+    if memory is None:
+        remembered = (state.get(db, _memory_key(one, this.settings)) for one in line[1:])
+        memory = _MEMORY.validate_python(next(filter(None, remembered), {}))
+        this.apply_acts(memory)
+    if memory.seen_until and not _predates(memory, this.first_bucket):
+        return memory
+    # Many scores never apply to an application, and this runs every few seconds.
+    since = this.until - this.settings.baseline if this.previous == this.until else EPOCH
+    is_used = any(has_values(db, one, since, this.until) for one in line)
+    return DetectorState(first_bucket=this.first_bucket) if is_used else None
+
+
+def _save_alerts(
+    db: Connection,
+    subject: Subject,
+    outcomes: Sequence[tuple[datetime, WindowOutcome]],
+    memory: DetectorState,
+    this: _Round,
+) -> None:
+    def is_live(window: datetime) -> bool:
+        end = window + this.settings.window
+        is_new = this.previous is not None and end > this.previous
+        return is_new and (
+            traces.count_between(db, window, end, only_live=True) > 0
+            or feedback.has_live(db, subject.name, window, end)
+        )
+
+    changed = {one.alert.id: (one.alert, at) for at, seen in outcomes for one in seen.notices}
+    still_open = {incident.alert.id: incident.alert for incident in memory.incidents}
+    told = alert_news.told(db, [*changed, *still_open])
+    for alert, window in changed.values():
+        alert_news.save(db, alert, news=alert.id in told or is_live(window))
+    # An incident that a backfill found is news once live traffic shows it too.
+    goes_on = bool(outcomes and still_open) and is_live(outcomes[-1][0])
+    for alert in still_open.values():
+        alert_news.save(db, alert, news=goes_on and alert.id not in told)
 
 
 def _memory_key(subject: Subject, settings: DriftSettings) -> str:
-    return f"watch:{digest(subject, settings.window.total_seconds())}"
+    return f"watch:{watch_id(subject, settings)}"
 
 
 def _predates(memory: DetectorState, first_bucket: datetime) -> bool:
     """Whether a backfill has added earlier history, and starting again would lose nothing."""
     is_earlier = memory.first_bucket is not None and first_bucket < memory.first_bucket
-    return is_earlier and not (memory.incidents or memory.accepted_at or memory.left_out)
-
-
-def _has_values(db: Connection, subject: Subject, since: datetime, until: datetime) -> bool:
-    sums = rollups.by_segment(db, (subject.name, subject.instrument), since, until, [""])
-    return any(one.count or (subject.kind == "unscored" and one.undecided) for one in sums.values())
-
-
-def _windows(
-    db: Connection, subject: Subject, settings: DriftSettings, start: datetime, end: datetime
-) -> dict[datetime, Window]:
-    cells = rollups.windows(
-        db,
-        start,
-        end,
-        settings.window,
-        segment_keys=("", *settings.counted_segments),
-        series=(subject.name, subject.instrument),
+    return is_earlier and not (
+        memory.incidents or memory.accepted_since() > EPOCH or memory.left_out
     )
-    windows: defaultdict[datetime, dict[Segment, Tally]] = defaultdict(dict)
-    for cell, tally in cells.items():
-        watched = (
-            _decided_share(tally) if subject.kind == "unscored" else as_rate(subject.name, tally)
-        )
-        if watched.count and watched.weight and cell.segment[1] != rollups.OTHER:
-            windows[cell.bucket][cell.segment] = watched
-    return {start: window for start, window in windows.items() if ALL_TRAFFIC in window}
-
-
-def _decided_share(tally: Tally) -> Tally:
-    tried, decided = tally.count + tally.undecided, tally.count
-    return Tally(tried, tally.undecided, tried, tried, decided, decided)
