@@ -107,9 +107,11 @@ def _has_held(grid: Grid, steps: np.ndarray, duration: timedelta) -> np.ndarray:
     """Whether the new level has lasted, and was still there in the last third of that time."""
     ages = grid.seconds[-1] - grid.seconds
     is_new = np.arange(len(ages))[:, None] >= steps
-    old, new = (means((grid.sums * part).sum(axis=1)) for part in (~is_new, is_new))
-    latest = means(grid.sums[:, ages <= duration.total_seconds() / 3].sum(axis=1))
-    held: np.ndarray = (ages[steps] >= duration.total_seconds()) & (latest > (old + new) / 2)
+    old, new = ((grid.sums * part).sum(axis=1) for part in (~is_new, is_new))
+    latest = grid.sums[:, ages <= duration.total_seconds() / 3].sum(axis=1)
+    error = np.sqrt(ratio(variances(old), effective_counts(latest)))
+    still = means(latest) - means(old) >= np.maximum(3 * error, (means(new) - means(old)) * 2 / 3)
+    held: np.ndarray = (ages[steps] >= duration.total_seconds()) & still
     return held
 
 

@@ -1,17 +1,18 @@
 """A slow decline: a moving baseline follows it down, so the best level so far is kept too."""
 
 import math
+from collections.abc import Iterable
 
 from shadowscore.scorer.drift.baseline import Baseline
 from shadowscore.scorer.drift.level import BaselineLevel
 from shadowscore.scorer.drift.settings import DriftSettings
-from shadowscore.scorer.drift.windows import Window
+from shadowscore.scorer.drift.weekends import Weekend
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 # In standard errors. The best of many weeks was partly luck, and segments are many.
-_CLEAR, _CLEAR_IN_A_SEGMENT, _LIKELY = 4.5, 5, 2.5
-# As Cohen's h: from a pass rate of 90%, about 4 and 10 points.
-_SMALLEST, _LARGEST_SLIDE = 0.12, 0.28
+_CLEAR, _CLEAR_IN_A_SEGMENT, _LIKELY = 4.5, 5, 2
+# As Cohen's h: from a pass rate of 90%, about 4 points.
+_SMALLEST = 0.12
 
 
 def is_better(baseline: Baseline, best: Baseline | None, settings: DriftSettings) -> bool:
@@ -21,21 +22,24 @@ def is_better(baseline: Baseline, best: Baseline | None, settings: DriftSettings
     return best is None or _at_least(baseline.overall) > _at_least(best.overall)
 
 
-def fallen(results: Window, week: Baseline, best: Baseline) -> tuple[Segment, ...]:
-    """Those segments of `results` that have been clearly under their best level for that week."""
+def fallen(segments: Iterable[Segment], week: Baseline, best: Baseline) -> tuple[Segment, ...]:
+    """Those that have been clearly under their best level for that week."""
     return tuple(
         segment
-        for segment in results
+        for segment in segments
         if _gap(segment, week, best) >= (_CLEAR if segment == ALL_TRAFFIC else _CLEAR_IN_A_SEGMENT)
         and week.mean(segment) <= best.levels[segment].mean_after(_SMALLEST)
     )
 
 
-def explains(segment: Segment, results: Window, before: Baseline, best: Baseline) -> bool:
-    """Whether a modest drop goes on from days that were already under the best level."""
-    if _gap(segment, before, best) < _LIKELY:
-        return False
-    return (results[segment].mean or 0) > before.levels[segment].mean_after(_LARGEST_SLIDE)
+def has_begun(baseline: Baseline, best: Baseline) -> bool:
+    """Whether the moving baseline is probably sliding away from the best level."""
+    return _gap(ALL_TRAFFIC, baseline, best) >= _LIKELY
+
+
+def is_inflated(best: Baseline, weekend: Weekend) -> bool:
+    """Whether weekends are so much better that, counted as ordinary days, they have raised it."""
+    return weekend.offset(ALL_TRAFFIC)[0] > best.overall.mean - best.overall.mean_after(_SMALLEST)
 
 
 def _gap(segment: Segment, week: Baseline, best: Baseline) -> float:

@@ -74,9 +74,9 @@ class DriftDetector:
         memory, history = self.memory, self._history
         if (day := floor_time(start, timedelta(days=1))) != memory.weekend_day:
             found = history.by_person.find_weekend(day)
-            # The best level so far would count the better weekends as ordinary days.
-            if found and not memory.weekend and found.offset(ALL_TRAFFIC)[0] > 0:
-                memory.best = memory.best if memory.decline.incident else None
+            best = None if memory.weekend or memory.decline.incident else self._best_level()
+            if found and best and decline.is_inflated(best, found):
+                memory.best = None
             memory.weekend, memory.weekend_day, memory.is_thin = found, day, history.is_thin(day)
         history.use(memory.weekend)
 
@@ -140,9 +140,7 @@ class DriftDetector:
         cusum, incident, watched = now.cusum, now.cusum.incident, self._incidents.watched
         if int(now.start.timestamp() / self._settings.window.total_seconds()) % 8 == 0:
             signals.forget_before(cusum, now.start - self._settings.baseline)
-        limit = signals.threshold(self._settings, self._subjects, self._volume(now.people.baseline))
-        # A slow decline keeps the level under the lagging baseline, which must not page again.
-        limit *= 2 if self.memory.decline.incident else 1
+        limit = self._limit(now.people.baseline)
         window = watched(now.people.history.window(now.start))
         sustained = signals.accumulate(cusum, now.start, window, now.people.baseline, limit)
         if incident and incident.confirmed and not _outgrew_mix_shift(incident, sustained):
@@ -159,9 +157,12 @@ class DriftDetector:
         elif incident and pooled and not (now.is_blind or _is_suspect(cusum, incident, limit)):
             self._incidents.resolve(now, incident, "It is back within its usual range.")
 
-    def _volume(self, baseline: Baseline) -> float:
+    def _limit(self, baseline: Baseline) -> float:
         windows = (baseline.fit.end - baseline.fit.start) / self._settings.window + 1
-        return baseline.sums[ALL_TRAFFIC].effective_count / windows
+        volume, best = baseline.sums[ALL_TRAFFIC].effective_count / windows, self._best_level()
+        # In a slow decline the level stays under the lagging baseline, which is no sudden drop.
+        is_sliding = self.memory.decline.incident or (best and decline.has_begun(baseline, best))
+        return signals.threshold(self._settings, self._subjects, volume) * (2 if is_sliding else 1)
 
     def _is_broad(self, now: Moment, signal: Signal) -> bool:
         """Whether it rests on more than a few failures, and on more than one user."""
@@ -178,14 +179,6 @@ class DriftDetector:
     def _confirm(self, now: Moment, signal: Signal) -> None:
         results = self._incidents.watched(now.people.history.summed(signal.since, now.end))
         cause = cause_of(results, now.people.baseline, signal.segments)
-        best = None if self.memory.decline.incident else self._best_level()
-        if best and now.results.history is self._history:
-            before = self._level_before(signal.since, self._settings.baseline / 2)
-            if before and decline.explains(cause.segment, results, before, best):
-                now.cusum.sums = {}
-                slow = self._against(best, now)
-                self._incidents.raise_(slow, signal.since, cause, confirmed=True, gradual=True)
-                return
         self._incidents.raise_(now, signal.since, cause, confirmed=True)
 
     def _watch_decline(self, now: Moment) -> None:
@@ -199,7 +192,7 @@ class DriftDetector:
             return
         if decline.is_better(now.people.baseline, best, self._settings):
             memory.best = now.people.baseline.fit
-        elif best and (week := self._level_before(now.end, self._settings.baseline)):
+        elif best and (week := self._week_before(now.end)):
             results = self._incidents.watched(week.sums)
             if fallen := decline.fallen(results, week, best):
                 cause, slow = cause_of(results, best, fallen), self._against(best, now)
@@ -211,9 +204,9 @@ class DriftDetector:
             self._best = Baseline(fit, self._history.scale)
         return self._best if fit else None
 
-    def _level_before(self, end: datetime, length: timedelta) -> Baseline | None:
+    def _week_before(self, end: datetime) -> Baseline | None:
         people = self._history.by_person
-        starts = people.usable(end - length, end, self.memory)
+        starts = people.usable(end - self._settings.baseline, end, self.memory)
         is_long = starts and end - starts[0] >= self._settings.baseline / 7
         return people.fit(starts) if is_long else None
 

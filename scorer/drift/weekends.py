@@ -30,6 +30,8 @@ _SATURDAY_AND_SUNDAY = (48, 48)
 _LENGTHS = np.arange(24, 73)
 # In standard errors. More is asked of what was picked from many: other days, or a segment.
 _CLEAR, _CLEAR_AMONG_MANY, _SAME = 2.5, 4, 2.5
+_BETTER_BY = 12
+"""In squared standard errors, for other hours than Saturday and Sunday in UTC."""
 _MOST_SPREAD = 10
 
 
@@ -81,7 +83,7 @@ def find_weekend(grid: Grid) -> Weekend | None:
         return None
     usual = _measured(grid, hours, *_SATURDAY_AND_SUNDAY)
     other = _measured(grid, hours, *_likeliest_days(grid, hours))
-    if other.clearness[0] ** 2 > usual.clearness[0] ** 2 + _CLEAR_AMONG_MANY**2 * 0.75:
+    if other.clearness[0] ** 2 > usual.clearness[0] ** 2 + _BETTER_BY:
         return other.weekend(grid, _CLEAR_AMONG_MANY) or usual.weekend(grid, _CLEAR)
     return usual.weekend(grid, _CLEAR)
 
@@ -102,7 +104,7 @@ class _Offsets:
 
     def weekend(self, grid: Grid, clear: float) -> Weekend | None:
         overall = (self.shift[0], self.spread[0]) if self.clearness[0] >= clear else (0, 1)
-        differs = np.abs(ratio(self.shift - overall[0], self.error)) >= _CLEAR_AMONG_MANY * 0.75
+        differs = np.abs(ratio(self.shift - overall[0], self.error)) >= _CLEAR_AMONG_MANY
         own = [
             (at, self.shift[at], self.spread[at]) for at in np.flatnonzero(differs).tolist() if at
         ]
