@@ -73,9 +73,8 @@ def drift(
     raised = sum(notice.change == "raised" for notice in notices)
     blank = f" {given.good - scores:,} rows have no score." if given.good > scores else ""
     output.note(f"{counted(scores, 'score')} raised {counted(raised, 'alert')}.{blank}")
-    for subject, bands in replayed.bands.items():
-        if all(band.baseline is None for band in bands):
-            output.note(f"{subject.name}: too little history to learn a baseline.")
+    for name in replayed.unlearnt:
+        output.note(f"{name}: too little history to learn a baseline.")
     for floor in held.unmatched:
         output.note(f"The floor on {floor.score} in {segment_text(floor.segment)} got no score.")
     given.raise_if_bad()

@@ -26,6 +26,12 @@ class Replayed:
     """In the order of time."""
     bands: dict[Subject, list[Band]] = field(default_factory=dict)
 
+    @property
+    def unlearnt(self) -> list[str]:
+        """The scores that never got a baseline."""
+        seen = self.bands.items()
+        return [one.name for one, bands in seen if all(band.baseline is None for band in bands)]
+
 
 _Whose = tuple[str | None, str | None, tuple[Segment, ...]]
 
@@ -39,6 +45,8 @@ class ScoreHistory:
             lambda: defaultdict(lambda: defaultdict(Tally))
         )
         self._ranges: dict[Subject, tuple[float, float, bool]] = {}
+        self._shared: dict[tuple[Segment, ...], tuple[Segment, ...]] = {}
+        """One copy of each combination, as there are sums for every user."""
         self._not_applicable: dict[Subject, Counter[datetime]] = defaultdict(Counter)
 
     def add(
@@ -52,7 +60,8 @@ class ScoreHistory:
         session_id: str | None = None,
     ) -> None:
         window = self._sums[subject][floor_time(at, self._settings.window)]
-        window[user_id, session_id, tuple(segments)].observe(value, weight)
+        own = tuple(segments)
+        window[user_id, session_id, self._shared.setdefault(own, own)].observe(value, weight)
         low, high, binary = self._ranges.get(subject, (value, value, True))
         self._ranges[subject] = (min(low, value), max(high, value), binary and value in (0, 1))
 

@@ -52,6 +52,11 @@ def test_one_persons_bad_hour_is_one_observation(project, who, pages):
     assert len(replayed(project, *history([0.95] * 24, each=10), *burst)) == pages
 
 
+def test_traffic_that_all_bears_one_user_id_still_reaches_its_floor(project):
+    (alert,) = replayed(project, *history([0.8] * 48, user_id="app"))
+    assert datetime.fromisoformat(alert["raised_at"]) < START + timedelta(hours=18)
+
+
 def test_steered_failures_count_by_their_chance(project):
     passes = history([1] * 48, each=10, probability=0.05)
     failures = history([0] * 48, each=10, probability=1)
