@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from shadowscore.scorer.alerts import Alert
+    from shadowscore.scorer.incidents import Incident
 
 group = typer.Typer(rich_markup_mode=None)
 AlertId = Annotated[str, typer.Argument(metavar="ALERT_ID")]
@@ -31,48 +32,75 @@ def alerts(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show open and past alerts."""
+    """Show open and past incidents, and the snoozes in force."""
     if context.invoked_subcommand:
         options.use_config(config)
         return
     from shadowscore.ledger.alerts import alerts as stored
     from shadowscore.ledger.alerts import bands
+    from shadowscore.ledger.alerts.explaining import explained
+    from shadowscore.ledger.sql import database_now
+    from shadowscore.scorer.drift.wording import time_text
+    from shadowscore.scorer.incidents import grouped
     from shadowscore.workers.wiring import Wiring
 
     start, _ = options.time_range(since, None)
-    with Wiring.load(config).ledger as ledger, ledger.reading() as db:
+    wiring = Wiring.load(config)
+    with wiring.ledger as ledger, ledger.reading() as db:
         found = stored.listed(db, only_open=only_open, since=start)
-        found = [one.model_copy(update={"worst": stored.worst_traces(db, one)}) for one in found]
-        learning = bands.learning(db)
-    for alert in sorted(found, key=lambda one: one.resolved_at is not None):
-        _show(alert, as_json=as_json)
+        found = [explained(db, one) for one in found]
+        snoozes = stored.snoozes(db, database_now(db))
+        learning = bands.learning_note(db, wiring.settings.drift)
+    if as_json:
+        for alert in sorted(found, key=lambda one: one.resolved_at is not None):
+            output.emit(alert.to_json())
+    else:
+        for incident in sorted(grouped(found), key=lambda one: one.resolved_at is not None):
+            _show(incident)
+    for one in snoozes:
+        (output.note if as_json else output.say)(
+            f"Snoozed by {one.person} until {time_text(one.until)}: {one.alert.title}. "
+            f"To end it: shadowscore alerts unsnooze {one.alert.id}"
+        )
     if not found:
         output.note("No alerts.")
     if learning:
-        output.note(f"Still learning the baseline of: {', '.join(learning)}.")
+        output.note(learning)
 
 
-def _show(alert: "Alert", *, as_json: bool) -> None:
+def _show(incident: "Incident") -> None:
+    lead, *rest = incident.ranked
+    output.say(_heading(lead))
+    output.say(f"  {lead.summary} {lead.resolution or ''}".rstrip())
+    for line in () if lead.resolved_at else lead.explanation:
+        output.say(f"  {line}")
+    if rest:
+        output.say("  In the same incident:")
+    for alert in rest:
+        output.say(f"    {_heading(alert)}")
+        output.say(f"      {alert.summary} {alert.resolution or ''}".rstrip())
+
+
+def _heading(alert: "Alert") -> str:
     from shadowscore.scorer.drift.wording import time_text
 
-    if as_json:
-        output.emit(alert.to_json())
-        return
     state = f"ended {time_text(alert.resolved_at)}" if alert.resolved_at else "OPEN"
     state += f", acknowledged by {alert.acknowledged_by}" if alert.acknowledged_by else ""
     state += f", snoozed until {time_text(alert.snoozed_until)}" if alert.snoozed_until else ""
-    output.say(f"{alert.id}  {alert.severity} {alert.kind}  {time_text(alert.raised_at)}  {state}")
-    output.say(f"  {alert.summary} {alert.resolution or ''}".rstrip())
-    for trace in () if alert.resolved_at else alert.worst:
-        output.say(f"  - {trace.link or trace.trace_id} {trace.reason}")
+    return f"{alert.id}  {alert.severity}  {alert.title}  {time_text(alert.raised_at)}  {state}"
 
 
 def _act(config: Path | None, as_json: bool, act: "Callable[[Connection], Alert]") -> None:
+    from shadowscore.ledger.alerts import alerts as stored
     from shadowscore.workers.wiring import Wiring
 
     with Wiring.load(config).ledger as ledger, ledger.writing() as db:
         alert = act(db)
-    _show(alert, as_json=as_json)
+        incident = stored.incident_of(db, alert)
+    if as_json:
+        output.emit(alert.to_json())
+    else:
+        _show(incident)
 
 
 @group.command()
@@ -83,7 +111,7 @@ def acknowledge(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say that you are on it. Only an escalation and the resolution are still sent."""
+    """Say that you are on the incident. Only new alerts, an escalation and the end are sent."""
     from shadowscore.ledger.alerts import alerts as stored
 
     _act(config, as_json, lambda db: stored.acknowledge(db, alert_id, options.person(by), note))
@@ -97,10 +125,24 @@ def accept(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Close the alert, and make its new level the baseline."""
+    """Close this one alert, and make its new level the baseline of its score."""
     from shadowscore.ledger.alerts import alerts as stored
 
     _act(config, as_json, lambda db: stored.accept(db, alert_id, options.person(by), note))
+
+
+@group.command()
+def undo(
+    alert_id: AlertId,
+    by: options.Person = None,
+    note: Note = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Take an accept back. If the score is still low, a new alert is raised."""
+    from shadowscore.ledger.alerts import alerts as stored
+
+    _act(config, as_json, lambda db: stored.undo(db, alert_id, options.person(by), note))
 
 
 @group.command()
@@ -111,7 +153,7 @@ def resolve(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Close the alert. If its cause goes on, a new one is raised."""
+    """Close the incident. If its cause goes on, a new one is raised."""
     from shadowscore.ledger.alerts import alerts as stored
 
     _act(config, as_json, lambda db: stored.resolve(db, alert_id, options.person(by), note))
@@ -126,7 +168,7 @@ def snooze(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hold back messages of this alert's kind on its score."""
+    """Hold back messages of this alert's kind on its score and segment."""
     from shadowscore.ledger.alerts import alerts as stored
     from shadowscore.scorer.settings import parse_duration
 
@@ -135,6 +177,18 @@ def snooze(
     except ValueError as error:
         raise InputError(f"--for: {error}.") from None
     _act(config, as_json, lambda db: stored.snooze(db, alert_id, options.person(by), length, note))
+
+
+@group.command()
+def unsnooze(
+    alert_id: AlertId,
+    by: options.Person = None,
+    note: Note = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """End a snooze. What it held back is sent."""
+    snooze(alert_id, "0s", by, note, config, as_json)
 
 
 @group.command("test")

@@ -1,6 +1,7 @@
 """`drift`: a score history through the live detectors."""
 
-from datetime import datetime
+from collections import defaultdict
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +12,7 @@ from shadowscore.scorer.wording import counted
 
 if TYPE_CHECKING:
     from shadowscore.scorer.alerts import Notice
+    from shadowscore.scorer.reasons import PastReason
 
 
 def register(app: typer.Typer) -> None:
@@ -39,6 +41,8 @@ def drift(
     from shadowscore.scorer.drift.subject import Subject
     from shadowscore.scorer.drift.wording import segment_text
     from shadowscore.scorer.floors.replay import FloorHistory
+    from shadowscore.scorer.learning import learning_text, time_left
+    from shadowscore.scorer.reasons import PastReason
     from shadowscore.workers.offline.inputs import InputFile
     from shadowscore.workers.settings import load_settings
 
@@ -48,11 +52,18 @@ def drift(
         settings = settings.model_copy(update={"segments": tuple(dict.fromkeys(segment))})
     given, history, scores, found = InputFile(file), ScoreHistory(settings), 0, set[str]()
     held = FloorHistory(floors, settings)
+    reasons: defaultdict[str, list[PastReason]] = defaultdict(list)
 
     def read(row: Row) -> PastScore | None:
         score = past_score(row, settings.counted_segments)
         if score and score.name in held.names:
             held.add(score.name, past_result(row, score), segments_in(row, held.segment_keys))
+        if score and (row.get("reason") or row.get("comment")):
+            past = past_result(row, score)
+            if past.passed is not True:
+                segments = (*score.segments, *segments_in(row, held.segment_keys))
+                why = PastReason(score.timestamp, score.value, past.passed, segments, past.reason)
+                reasons[score.name].append(why)
         return score
 
     for score in given.rows(COLUMNS, read):
@@ -64,31 +75,59 @@ def drift(
         raise InputError(f"No score in {file} has a value for --segment {missing[0]}.")
     replayed = history.replay()
     notices = sorted([*replayed.notices, *held.replay()], key=_time_of)
-    for notice in notices:
-        _show(notice, as_json=as_json)
+    _show(_completed(notices, reasons, settings.window), as_json=as_json)
     raised = sum(notice.change == "raised" for notice in notices)
     blank = f" {given.good - scores:,} rows have no score." if given.good > scores else ""
     output.note(f"{counted(scores, 'score')} raised {counted(raised, 'alert')}.{blank}")
-    for subject, bands in replayed.bands.items():
-        if all(band.baseline is None for band in bands):
-            output.note(f"{subject.name}: too little history to learn a baseline.")
+    left = {
+        subject.name: time_left({band.start: band.count for band in bands}, settings)
+        for subject, bands in replayed.bands.items()
+        if bands and all(band.baseline is None for band in bands)
+    }
+    if text := learning_text(left, settings, "The file has too little history."):
+        output.note(text)
     for floor in held.unmatched:
         output.note(f"The floor on {floor.score} in {segment_text(floor.segment)} got no score.")
     given.raise_if_bad()
 
 
-def _show(notice: "Notice", *, as_json: bool) -> None:
-    from shadowscore.scorer.drift.wording import time_text
+def _completed(
+    notices: "list[Notice]", reasons: "dict[str, list[PastReason]]", window: timedelta
+) -> "list[Notice]":
+    """With each alert's incident and reasons."""
+    from shadowscore.scorer import incidents
+    from shadowscore.scorer.reasons import in_history
 
-    alert = notice.alert
-    if as_json and notice.change in ("raised", "escalated"):
-        at = {"raised_at": alert.escalated_at or alert.raised_at, "opened_at": alert.raised_at}
-        output.emit(alert.to_json() | at)
-    elif not as_json:
-        at_text = time_text(_time_of(notice))
-        output.say(f"{at_text} {notice.headline}. {alert.resolution or alert.summary}")
-        for trace in alert.worst:
-            output.say(f"  - {trace.trace_id} {trace.reason}".rstrip())
+    incident_ids, found = incidents.replayed(notices, window), []
+    for notice in notices:
+        alert = notice.alert
+        why = in_history(alert, reasons.get(alert.name or "", ()))
+        alert = alert.model_copy(update={"incident": incident_ids.get(alert.id), "reasons": why})
+        found.append(notice.model_copy(update={"alert": alert}))
+    return found
+
+
+def _show(notices: "list[Notice]", *, as_json: bool) -> None:
+    from shadowscore.scorer.drift.wording import time_text
+    from shadowscore.scorer.incidents import grouped
+
+    raised = [one.alert for one in notices if one.change in ("raised", "escalated")]
+    if as_json:
+        for alert in raised:
+            at = {"raised_at": alert.found_at, "opened_at": alert.raised_at}
+            output.emit(alert.to_json() | at)
+        return
+    ended = {one.alert.id: one.alert for one in notices if one.change == "resolved"}
+    for incident in grouped({alert.id: alert for alert in raised}.values()):
+        lead, *rest = incident.ranked
+        began = min(one.found_at for one in incident.criticals or incident.members)
+        output.say(f"{time_text(began)} [{lead.severity}] {lead.summary}")
+        also = [f"- [{one.severity}] {one.summary}" for one in rest]
+        for line in [*lead.explanation, *(["In the same incident:", *also] if also else [])]:
+            output.say(f"  {line}")
+        if all(one.id in ended for one in incident.members):
+            last = max(ended[one.id].resolved_at or began for one in incident.members)
+            output.say(f"  {time_text(last)} [resolved] {ended[lead.id].resolution}")
 
 
 def _time_of(notice: "Notice") -> datetime:

@@ -15,14 +15,16 @@ from shadowscore.dashboards.site import Site, ThisSite
 from shadowscore.dashboards.timelines import marks, timeline
 from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.scores import rollups
+from shadowscore.ledger.sql import database_now
 from shadowscore.scorer.alerts import ACCEPTABLE, Alert
+from shadowscore.scorer.incidents import grouped
 from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
 from shadowscore.scorer.times import floor_time
 
 router = APIRouter()
 _PAGE, _MOST_SEGMENTS = 100, 12
-_SNOOZE = timedelta(hours=4)
-_CLOSING = {"accept": alerts.accept, "resolve": alerts.resolve}
+_SNOOZES = {"snooze": timedelta(hours=4), "unsnooze": timedelta()}
+_DEEDS = {"accept": alerts.accept, "resolve": alerts.resolve, "undo": alerts.undo}
 
 
 @router.get("/alerts")
@@ -32,9 +34,18 @@ def listed(
     with site.ledger.reading() as db:
         found = alerts.listed(db, limit=_PAGE + 1, offset=offset)
         still_open = [] if offset else alerts.listed(db, only_open=True)
-    ended = [alert for alert in found[:_PAGE] if alert.resolved_at]
-    more = offset + _PAGE if len(found) > _PAGE else None
-    return page(request, "alerts", still_open=still_open, ended=ended, next_offset=more)
+        shown = {alert.id: alert for alert in [*still_open, *found[:_PAGE]]}
+        whole = alerts.members(db, {alert.incident or alert.id for alert in shown.values()})
+        snoozes = alerts.snoozes(db, database_now(db))
+    incidents = grouped((shown | {alert.id: alert for alert in whole}).values())
+    return page(
+        request,
+        "alerts",
+        still_open=[one for one in incidents if not (one.resolved_at or offset)],
+        ended=[one for one in incidents if one.resolved_at],
+        snoozes=snoozes,
+        next_offset=offset + _PAGE if len(found) > _PAGE else None,
+    )
 
 
 @router.get("/alerts/{alert_id}")
@@ -42,13 +53,24 @@ def one(request: Request, site: ThisSite, alert_id: str) -> Response:
     with site.ledger.reading() as db:
         if (alert := alerts.get(db, alert_id)) is None:
             raise HTTPException(404, "There is no such alert.")
-        incident = _incident(db, site, alert) if alert.until else {"chart": None}
+        evidence = _evidence(db, site, alert) if alert.until else {"chart": None}
         acts = alerts.acts(db, [alert.id])[alert.id]
-    acceptable = alert.kind in ACCEPTABLE
-    return page(request, "alert", alert=alert, acts=acts, acceptable=acceptable, **incident)
+        incident = alerts.incident_of(db, alert)
+        in_force = alerts.snoozes(db, database_now(db))
+    scope = alerts.snooze_scope(alert)
+    return page(
+        request,
+        "alert",
+        alert=alert,
+        acts=acts,
+        acceptable=alert.kind in ACCEPTABLE,
+        incident=incident,
+        snooze=next((one for one in in_force if alerts.snooze_scope(one.alert) == scope), None),
+        **evidence,
+    )
 
 
-def _incident(db: Connection, site: Site, alert: Alert) -> dict[str, Any]:
+def _evidence(db: Connection, site: Site, alert: Alert) -> dict[str, Any]:
     assert alert.name is not None
     assert alert.until is not None
     series, _ = series_of(db, alert.name, alert.instrument)
@@ -84,15 +106,17 @@ def act(
     request: Request,
     site: ThisSite,
     alert_id: str,
-    deed: Annotated[Literal["acknowledge", "accept", "resolve", "snooze"], Form()],
+    deed: Annotated[
+        Literal["acknowledge", "accept", "undo", "resolve", "snooze", "unsnooze"], Form()
+    ],
     name: Annotated[str, Form()] = "",
     note: Annotated[str, Form()] = "",
 ) -> Response:
     response = RedirectResponse(links.alert(alert_id), 303)
     person = cookies.acting_user(request, response, name)
     with site.ledger.writing() as db:
-        if deed == "snooze":
-            alerts.snooze(db, alert_id, person, _SNOOZE, note)
+        if deed in _SNOOZES:
+            alerts.snooze(db, alert_id, person, _SNOOZES[deed], note)
         else:
-            _CLOSING.get(deed, alerts.acknowledge)(db, alert_id, person, note)
+            _DEEDS.get(deed, alerts.acknowledge)(db, alert_id, person, note)
     return response

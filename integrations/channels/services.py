@@ -46,10 +46,16 @@ class Service(Channel):
             return
         # Anything else would wake someone a second time for the same incident.
         changes = ("raised", "escalated", *(["resolved"] if self._can_close else []))
-        for notice in message.notices:
-            if notice.change in changes:
-                one = AlertMessage(id=message.id, notices=(notice,))
-                await self._notify(one.title, one.body, _kind(one), notice.alert.id)
+        for report in message.reports:
+            news = report.news
+            one = AlertMessage(id=message.id, notices=report.notices, incidents=(news,))
+            if news.change in changes:
+                await self._notify(one.title, one.body, _kind(one), news.id)
+            # Only a pager that takes warnings has pages for these.
+            if self._can_close and self.min_severity == "warning":
+                for absorbed in news.absorbed:
+                    text = f"It is part of incident {news.id}."
+                    await self._notify(one.title, text, NotifyType.SUCCESS, absorbed)
 
     async def _notify(self, title: str, body: str, kind: NotifyType, incident: str) -> None:
         service = self._new_service()

@@ -42,6 +42,7 @@ class Webhook(Channel):
             "title": TEST_TITLE,
             "text": TEST_BODY,
             "notices": [],
+            "incidents": [],
         }
         await self._post("test", secrets.token_hex(16), fields)
 
@@ -53,7 +54,9 @@ class Webhook(Channel):
     async def _deliver(self, message: AlertMessage) -> None:
         notices = [{"change": one.change, "alert": one.alert.to_json()} for one in message.notices]
         fields = {"severity": message.severity, "title": message.title, "text": message.body}
-        await self._post("alerts", digest(message.id), fields | {"notices": notices})
+        incidents = [r.news.model_dump(mode="json", exclude={"others"}) for r in message.reports]
+        lists = {"notices": notices, "incidents": incidents}
+        await self._post("alerts", digest(message.id), fields | lists)
 
     async def _post(self, kind: str, message_id: str, fields: Mapping[str, Any]) -> None:
         record = {"version": _FORMAT_VERSION, "type": kind, "id": message_id, **fields}

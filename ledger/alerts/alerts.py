@@ -9,12 +9,13 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, exists, insert, select
 
 from shadowscore.ledger.alerts import failures
-from shadowscore.ledger.feedback import scores as feedback
+from shadowscore.ledger.alerts.explaining import explained
 from shadowscore.ledger.schema.alerts import alert_acts, alerts
-from shadowscore.ledger.scores import results
 from shadowscore.ledger.sql import chunks, database_now, serialise
-from shadowscore.scorer.alerts import ACCEPTABLE, MOST_WORST, Alert, AlertKind, WorstTrace, one_line
+from shadowscore.scorer.alerts import ACCEPTABLE, Alert, AlertKind
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.incidents import Incident
+from shadowscore.scorer.tally import Segment
 from shadowscore.scorer.times import iso
 
 LONGEST_SNOOZE = timedelta(days=30)
@@ -35,6 +36,14 @@ class Act:
     at: datetime
     until: datetime | None
     note: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Snooze:
+    alert: Alert
+    """It covers this one, and every other of the same kind, score and segment."""
+    person: str
+    until: datetime
 
 
 def listed(
@@ -66,44 +75,26 @@ def listed(
 
 
 def get(db: Connection, alert_id: str) -> Alert | None:
-    """Unlike `listed`, with the reasons of its worst traces."""
+    """Unlike `listed`, with its worst traces, its reasons and what changed."""
     body = db.scalar(select(alerts.c.body).where(alerts.c.id == alert_id))
     if body is None:
         return None
     (alert,) = with_acts(db, [Alert.model_validate_json(body)])
-    return alert.model_copy(update={"worst": worst_traces(db, alert)})
+    return explained(db, alert)
 
 
-def worst_traces(db: Connection, alert: Alert) -> tuple[WorstTrace, ...]:
-    if alert.floor == 1:
-        return failures.first(db, alert)
-    if alert.name is None or alert.instrument is None or alert.until is None:
-        return ()
-    if imported := feedback.worst(db, alert.name, alert.since, alert.until, limit=MOST_WORST):
-        return tuple(
-            WorstTrace(trace_id=one.whole_id, value=one.score.value, reason=one.text, link=None)
-            for one in imported
-            if one.disliked is not False and one.result.decided
-        )
-    found = results.worst(
-        db,
-        (alert.name, alert.instrument),
-        alert.since,
-        alert.until,
-        segment=alert.segment,
-        limit=MOST_WORST,
-        undecided=alert.kind == "unscored",
-    )
-    return tuple(
-        WorstTrace(
-            trace_id=trace.trace_id,
-            value=result.value,
-            reason=one_line(result.reason),
-            link=trace.link,
-        )
-        for trace, result in found
-        if result.passed is not True or result.value != 1
-    )
+def members(db: Connection, incident_ids: Collection[str]) -> list[Alert]:
+    """Of those incidents, open or not."""
+    found: list[str] = []
+    for some in chunks(list(incident_ids)):
+        query = select(alerts.c.body).where(alerts.c.incident.in_(some))
+        found += db.scalars(query.order_by(alerts.c.raised_at, alerts.c.id)).all()
+    return with_acts(db, [Alert.model_validate_json(body) for body in found])
+
+
+def incident_of(db: Connection, alert: Alert) -> Incident:
+    key = alert.incident or alert.id
+    return Incident(key, tuple(members(db, [key])) or (alert,))
 
 
 def notes_of_trace(db: Connection, trace_id: str) -> Iterator[str]:
@@ -130,25 +121,39 @@ def undone(db: Connection) -> set[str]:
     return set(db.scalars(select(alert_acts.c.alert_id).where(alert_acts.c.act == "undo")))
 
 
-def snoozes(db: Connection, now: datetime) -> dict[tuple[AlertKind, str | None], datetime]:
-    """A snooze covers every alert of one kind on one score, and the latest one counts."""
+def snoozes(db: Connection, now: datetime) -> list[Snooze]:
+    """Those in force. Of several on one kind, score and segment, the latest counts."""
     query = (
-        select(alerts.c.kind, alerts.c.name, alert_acts.c.until)
+        select(alerts.c.body, *alert_acts.c["person", "at", "until"])
         .join(alerts, alerts.c.id == alert_acts.c.alert_id)
-        .where(alert_acts.c.act == "snooze")
+        .where(alert_acts.c.act == "snooze", alert_acts.c.at >= now - LONGEST_SNOOZE)
         .order_by(alert_acts.c.key)
     )
-    latest = {(kind, name): until for kind, name, until in db.execute(query)}
-    return {subject: until for subject, until in latest.items() if until > now}
+    latest = {}
+    for row in db.execute(query):
+        alert = Alert.model_validate_json(row.body)
+        # One of no length ends the others at once, even if the caller's clock is behind.
+        in_force = row.until > max(now, row.at)
+        latest[snooze_scope(alert)] = Snooze(alert, row.person, row.until) if in_force else None
+    return [one for one in latest.values() if one]
+
+
+def snooze_scope(alert: Alert) -> tuple[AlertKind, str | None, Segment]:
+    return alert.kind, alert.name, alert.segment
 
 
 def with_acts(db: Connection, stored: Sequence[Alert]) -> list[Alert]:
-    done, snoozed = acts(db, [alert.id for alert in stored]), snoozes(db, database_now(db))
+    """And with their incidents."""
+    ids = [alert.id for alert in stored]
+    done, incidents = acts(db, ids), dict[str, str | None]()
+    snoozed = {snooze_scope(one.alert): one.until for one in snoozes(db, database_now(db))}
+    for some in chunks(ids):
+        query = select(alerts.c.id, alerts.c.incident).where(alerts.c.id.in_(some))
+        incidents |= {row.id: row.incident for row in db.execute(query)}
     shown = []
     for alert in stored:
-        update: dict[str, object] = {}
-        if alert.resolved_at is None:
-            update["snoozed_until"] = snoozed.get((alert.kind, alert.name))
+        update: dict[str, object] = {"incident": incidents.get(alert.id) or alert.id}
+        update["snoozed_until"] = None if alert.resolved_at else snoozed.get(snooze_scope(alert))
         for act in done[alert.id]:
             if act.act == "acknowledge":
                 update["acknowledged_by"] = act.person
@@ -159,13 +164,16 @@ def with_acts(db: Connection, stored: Sequence[Alert]) -> list[Alert]:
             elif act.act == "resolve":
                 update |= {"resolved_by": act.person, "resolution": f"{act.person} resolved it."}
                 update["resolved_at"] = act.at
+            elif act.act == "undo":
+                resolution = f"{update['resolution']} {act.person} undid that."
+                update |= {"undone_by": act.person, "resolution": resolution}
         shown.append(alert.model_copy(update=update))
     return shown
 
 
 def acknowledge(db: Connection, alert_id: str, person: str, note: str | None = None) -> Alert:
-    """Someone is on it: no more updates are sent, only an escalation and the resolution."""
-    return _record(db, _open(db, alert_id), "acknowledge", person, note)
+    """Someone is on the incident. Only new alerts, an escalation and the end are still sent."""
+    return _record_on_incident(db, alert_id, "acknowledge", person, note)
 
 
 def accept(db: Connection, alert_id: str, person: str, note: str | None = None) -> Alert:
@@ -184,20 +192,28 @@ def accept(db: Connection, alert_id: str, person: str, note: str | None = None) 
     return _record(db, alert, "accept", person, note)
 
 
+def undo(db: Connection, alert_id: str, person: str, note: str | None = None) -> Alert:
+    """Take an accept back. The alert stays closed, and the old baseline returns."""
+    alert = known(db, alert_id)
+    if alert.accepted_by is None:
+        raise InputError(f"Alert {alert.id} was not accepted, and only an accept can be undone.")
+    if alert.undone_by:
+        raise InputError(f"{alert.undone_by} has already undone the accept of alert {alert.id}.")
+    return _record(db, alert, "undo", person, note)
+
+
 def resolve(db: Connection, alert_id: str, person: str, note: str | None = None) -> Alert:
-    """Close the alert and change no baseline. If its cause goes on, a new one is raised."""
-    # A failure must not join an incident while it is being closed, or nobody would hear of it.
-    serialise(db, LOCK)
-    return _record(db, _open(db, alert_id), "resolve", person, note)
+    """Close the incident and change no baseline. If its cause goes on, a new one is raised."""
+    return _record_on_incident(db, alert_id, "resolve", person, note)
 
 
 def snooze(
     db: Connection, alert_id: str, person: str, duration: timedelta, note: str | None = None
 ) -> Alert:
-    """Hold back messages about alerts of this kind on this score. A duration of 0 ends that."""
+    """Hold back messages of this kind on this score and segment. A duration of 0 ends that."""
     if not timedelta() <= duration <= LONGEST_SNOOZE:
         raise InputError(f"An alert can be snoozed for up to {LONGEST_SNOOZE.days} days.")
-    return _record(db, known(db, alert_id), "snooze", person, note, database_now(db) + duration)
+    return _record(db, known(db, alert_id), "snooze", person, note, duration)
 
 
 def known(db: Connection, alert_id: str) -> Alert:
@@ -213,19 +229,33 @@ def _open(db: Connection, alert_id: str) -> Alert:
     return alert
 
 
+def _record_on_incident(
+    db: Connection, alert_id: str, act: ActName, person: str, note: str | None
+) -> Alert:
+    # Nothing must join an incident while it is being closed, or nobody would hear of it.
+    serialise(db, LOCK)
+    alert = known(db, alert_id)
+    still_open = [one for one in incident_of(db, alert).members if one.resolved_at is None]
+    for member in still_open or [_open(db, alert.id)]:
+        _record(db, member, act, person, note)
+    return known(db, alert.id)
+
+
 def _record(
     db: Connection,
     alert: Alert,
     act: ActName,
     person: str,
     note: str | None,
-    until: datetime | None = None,
+    duration: timedelta | None = None,
 ) -> Alert:
     person = person.strip()
     if not 0 < len(person) <= _LONGEST_NAME:
         raise InputError(f"Give your name, in up to {_LONGEST_NAME} characters.")
     if note and len(note) > _LONGEST_NOTE:
         raise InputError(f"A note can have up to {_LONGEST_NOTE:,} characters.")
+    now = database_now(db)
+    until = None if duration is None else now + duration
     row = {"alert_id": alert.id, "act": act, "person": person, "until": until, "note": note or None}
-    db.execute(insert(alert_acts).values(at=database_now(db), **row))
+    db.execute(insert(alert_acts).values(at=now, **row))
     return known(db, alert.id)

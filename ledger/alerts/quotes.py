@@ -31,4 +31,9 @@ def _without(notice: Notice, trace_ids: Collection[str], removed: str) -> Notice
         one.model_copy(update={"reason": removed}) if one.trace_id in trace_ids else one
         for one in notice.alert.worst
     )
-    return notice.model_copy(update={"alert": notice.alert.model_copy(update={"worst": worst})})
+    reasons = tuple(
+        one.model_copy(update={"text": removed}) if one.trace_id in trace_ids else one
+        for one in notice.alert.reasons
+    )
+    alert = notice.alert.model_copy(update={"worst": worst, "reasons": reasons})
+    return notice.model_copy(update={"alert": alert})

@@ -13,10 +13,16 @@ alerts = Table(
     Column("raised_at", Instant, nullable=False),
     Column("resolved_at", Instant),
     Column("body", Text, nullable=False),
-    # The severity that the channels last heard of, and whether there is news for them.
+    # The severity that the channels last heard of, or "ended", and whether there is news for them.
     Column("told", Text),
     Column("untold_news", Boolean, nullable=False),
     Column("messages", Integer, nullable=False),
+    # Outside the body, which detectors overwrite. Null until the monitor has placed the alert.
+    Column("incident", Text),
+    # The incident under which the channels last heard of it.
+    Column("told_incident", Text),
+    Column("paged_at", Instant),
+    Index("alerts_incident", "incident"),
     Index("alerts_raised", "raised_at"),
     Index("alerts_resolved", "resolved_at"),
 )

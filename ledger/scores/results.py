@@ -18,6 +18,15 @@ from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 _CALLS = TypeAdapter(list[JudgeCall], config={"defer_build": True})
 _FROM_EVALUATORS = results.c.role != "trace"
+IS_UNDECIDED = (
+    results.c.value.is_(None)
+    & results.c.status.not_in(["not_applicable", "skipped"])
+    # A class has no value either, and is a verdict all the same.
+    & (
+        (func.coalesce(results.c.label, UNCERTAIN) == UNCERTAIN)
+        | results.c.role.not_in(["classifier", "decision"])
+    )
+)
 
 
 def to_row(trace: TraceRecord, result: Result, probability: float) -> dict[str, Any]:
@@ -81,11 +90,7 @@ def worst(
     query = select(results).where(results.c.name == series[0], results.c.instrument == series[1])
     query = query.where(results.c.timestamp >= start, results.c.timestamp < end)
     if undecided:
-        left_out = results.c.status.in_(["not_applicable", "skipped"])
-        # A class has no value either, and is a verdict all the same.
-        has_no_class = func.coalesce(results.c.label, UNCERTAIN) == UNCERTAIN
-        is_open = has_no_class | results.c.role.not_in(["classifier", "decision"])
-        query = query.where(results.c.value.is_(None), is_open, ~left_out)
+        query = query.where(IS_UNDECIDED)
     if segment != ALL_TRAFFIC:
         query = query.join(traces, traces.c.key == results.c.trace_key).where(in_segment(segment))
     order = (results.c.value.nulls_last(), results.c.timestamp.desc(), results.c.trace_key)

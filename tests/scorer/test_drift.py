@@ -134,9 +134,7 @@ def test_a_rolled_back_release_ends_its_incident(project):
         for hour in [(row["timestamp"] - START) // HOUR]
     ]
     out = project("drift", project.write("h.jsonl", rows)).out
-    assert (
-        '[critical] score_drop: support. support fell from 90.0% to 0.0% in release "canary"' in out
-    )
+    assert '[critical] support fell from 90.0% to 0.0% in release "canary"' in out
     assert 'Release "canary" has no traffic' in out
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from shadowscore.ledger.alerts import alert_news
+from shadowscore.ledger.alerts import alert_news, grouping
 from shadowscore.ledger.database import Ledger
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.floors.settings import Floor
@@ -37,14 +37,19 @@ class Monitor:
         await asyncio.to_thread(means.watch, now)
         if backfill:
             await self.ledger.write(watch_judge_pause, now)
+            await self.ledger.write(grouping.assign, self.settings.window, now)
         else:
             await self.ledger.write(watch_health, self.settings, self.polled_source, now)
-            await self.ledger.write(alert_news.tell, self.channels, now)
+            await self.ledger.write(
+                alert_news.tell, self.channels, now, window=self.settings.window
+            )
 
     async def page_failures(self, now: datetime) -> None:
         """The part of a step that must not wait for the rest."""
         if await self._watch_failures(now):
-            await self.ledger.write(alert_news.tell, self.channels, now, kind="floor")
+            await self.ledger.write(
+                alert_news.tell, self.channels, now, kind="floor", window=self.settings.window
+            )
 
     async def _watch_failures(self, now: datetime) -> bool:
         """Says whether there was anything to do."""
