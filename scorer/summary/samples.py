@@ -13,6 +13,8 @@ from shadowscore.scorer.tally import TALLY_FIELDS, Segment, Tally
 Sums = tuple[float, float]
 """One user's weight, and weighted total."""
 
+_TRUSTED_USERS = 3
+
 
 class Interval(NamedTuple):
     estimate: float
@@ -66,7 +68,12 @@ class Sample:
             count * ((total - mean * weight) / (whole - weight)) ** 2
             for (weight, total), count in users
         )
-        return max(least, min(self.tally.effective_count, spread / variance if variance else 0))
+        most = self.tally.effective_count
+        size = min(most, spread / variance if variance else most)
+        # The few users who weigh most may all have had a lucky week, which the jackknife cannot
+        # see. So the fewer they are, the less their further results add.
+        trust = least / (least + _TRUSTED_USERS)
+        return 1 / (trust / size + (1 - trust) / least) if size > least else least
 
 
 @dataclass(slots=True)

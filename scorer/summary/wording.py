@@ -20,8 +20,9 @@ from shadowscore.scorer.units import Unit
 from shadowscore.scorer.wording import counted
 
 METHOD = (
-    "Rates and means are weighted by sampling chance; counts are not. Intervals are 95%, and allow "
-    "for one user's results being alike. Without a user id, a session or a trace counts as one."
+    "Rates and means are weighted by sampling chance; counts are not. Intervals are 95% (for all "
+    "segments together), and allow for one user's results being alike. Without a user id, a "
+    "session or a trace counts as a user."
 )
 _STALE_AFTER = timedelta(days=1)
 _MOST_INCIDENTS, _MOST_CLASSES = 10, 3
@@ -111,7 +112,7 @@ def level(one: Level, scale: Scale) -> str:
     )
     if one.mean is not None:
         value = value_text(one.mean, scale.model_copy(update={"negated": False}))
-    return f"{value} on {counted(one.count, 'result')} of {counted(one.users, 'user')}{undecided}"
+    return f"{value} on {counted(one.count, 'result')} from {counted(one.users, 'user')}{undecided}"
 
 
 def sections(summary: Summary) -> list[tuple[str, list[str]]]:

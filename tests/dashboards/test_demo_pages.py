@@ -94,3 +94,12 @@ def test_promtool_accepts_the_metrics(demo):
     )
     assert (checked.returncode, checked.stderr) == (0, "")
     assert httpx.get(f"{demo.url}/healthz").json() == {"status": "ok"}
+
+
+def test_the_summary_shows_the_regression_and_leads_to_its_alert(demo, page):
+    page.goto(demo.url)
+    page.get_by_role("link", name="Summary").click()
+    expect(page.get_by_role("row", name="obligations")).to_contain_text("worse")
+    expect(page.get_by_text('plan "enterprise": ')).to_contain_text("against the rest")
+    page.get_by_role("link", name="obligations fell").first.click()
+    page.wait_for_url("**/alerts/*")

@@ -10,7 +10,7 @@ from shadowscore.ledger.schema import pipeline as tables
 from shadowscore.ledger.scores import counts, results
 from shadowscore.ledger.summary import weekly
 from shadowscore.scorer.chances import Chances
-from shadowscore.scorer.result import Result, Status
+from shadowscore.scorer.result import UNCERTAIN, Result, Status
 from shadowscore.scorer.sampling import TraceHead
 
 END, DAY = datetime(2026, 1, 19, tzinfo=UTC), timedelta(days=1)
@@ -56,3 +56,28 @@ def test_a_week_is_weighted_grouped_by_user_and_kept_to_one_instrument(ledger):
     assert (kept.last_week.mean, kept.difference) == (1, pytest.approx(-0.25))
     assert (edited.verdict, edited.difference, edited.last_week.count) == ("changed", None, 0)
     assert [(one.usd, one.calls, one.usd_last_week) for one in found.spend] == [(3, 10, 4)]
+
+
+def test_undecided_verdicts_are_shown_and_do_not_leave_only_the_failures(sqlite_ledger):
+    undecided = Result(status=Status.SCORED, label=UNCERTAIN)
+    with sqlite_ledger.writing() as db:
+        row = {"name": "trace.passed", "instrument": "i", "role": "trace", "scale": {}}
+        db.execute(insert(tables.series), row)
+        for result in (Result.failed("no"), *[undecided] * 3):
+            add(db, END - DAY, {("trace.passed", "i"): result})
+        (found,) = weekly(db, END).scores
+    assert (found.this_week.mean, found.this_week.undecided) == (0.75, 3)
+    assert found.notes == ("The undecided count as not failed",)
+
+
+def test_feedback_is_summed_up_and_a_stale_ledger_says_when_its_data_ends(project):
+    case = {"timestamp": "2026-01-18T10:00Z", "question": "Why?", "answer": "So.", "user_id": "ann"}
+    project.write("t.jsonl", [case | {"id": f"t{n}", "thumbs": n > 0} for n in range(4)])
+    source = '[source]\nkind = "file"\npath = "t.jsonl"\n[sampling]\nrate = 1'
+    project.settings(source, '[feedback]\nscores = ["thumbs"]')
+    project("run", "--once")
+    scores = project("summary", "--until", "2026-01-19", "--json").json["scores"]
+    (level,) = (one["this_week"] for one in scores if one["name"] == "feedback.thumbs")
+    assert (level["mean"], level["count"], level["users"]) == (0.75, 4, 1)
+    said = "Nothing was scored in this week. The ledger's data ends at 2026-01-18 11:00 UTC."
+    assert said in project("summary").out
