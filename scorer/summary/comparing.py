@@ -109,7 +109,7 @@ def incidents(alerts: Iterable[Alert], until: datetime) -> list[Incident]:
     """As they stood at `until`: the critical ones first, and of those the open ones."""
     groups = defaultdict(list)
     for alert in sorted(alerts, key=lambda one: (one.raised_at, one.id)):
-        groups[alert.id].append(alert)
+        groups[alert.incident or alert.id].append(alert)
     found = []
     for key, group in groups.items():
         critical = [

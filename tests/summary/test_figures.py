@@ -59,7 +59,7 @@ def test_a_rise_is_worse_where_lower_is_better():
     new, old = ([[Observation(-(low + n % 2))] for n in range(20)] for low in (4, 2))
     found = compared(new, old, Scale(kind="numeric", low=None, high=None, negated=True))
     assert (found.verdict, wording.change(found)) == ("worse", "+2 (+1.66 to +2.34)")
-    assert wording.level(found.this_week, found.scale) == "4.50 on 20 results of 20 users"
+    assert wording.level(found.this_week, found.scale) == "4.50 on 20 results from 20 users"
 
 
 def test_the_worst_segment_is_the_one_surely_behind_and_not_the_smallest():
@@ -84,3 +84,16 @@ def test_an_incident_is_shown_as_it_stood_at_the_weeks_end():
     later = one.model_copy(update={"id": "b", "escalated_at": end + day})
     found = [(own.id, own.severity, own.resolved_at) for own in incidents([later, one], end)]
     assert found == [("a", "critical", None), ("b", "warning", None)]
+
+
+def test_alerts_that_share_a_page_are_one_incident_until_the_last_ends():
+    end, day = datetime(2026, 1, 5, tzinfo=UTC), timedelta(days=1)
+    shared = {"kind": "score_drop", "raised_at": end - 2 * day, "since": end, "incident": "b"}
+    ended = Alert(id="a", severity="warning", summary="A.", resolved_at=end - day, **shared)
+    (found,) = incidents([ended, Alert(id="b", severity="critical", summary="B.", **shared)], end)
+    assert (found.alerts, found.summary, found.resolved_at) == (("a", "b"), "B.", None)
+
+
+def test_a_few_heavy_users_who_did_well_do_not_make_a_week_better():
+    new = [*users(5, 5, turns=200), *users(18, 20)]
+    assert compared(new, users(900, 1000)).verdict == "no_clear_change"
