@@ -62,14 +62,16 @@ def of_scores(
 
 def advice(usual: Sensitivity, sampling: Sampling, traces: Traces, days: float) -> list[str]:
     """For the usual sample as a whole, and for each rule or trace name that gets too little."""
-    seen, sampled = len(traces) / days, sum(chance for _, chance in traces) / days
-    said = []
-    needed = usual.results_needed(_AIM, _DAY)
-    if needed and sampled < min(needed, 0.99 * seen):
-        rate = float(f"{min(1, needed / seen):.2g}")
+    unruled = [chance for head, chance in traces if sampling.group_of(head) == len(sampling.rules)]
+    seen, sampled = len(unruled) / days, sum(unruled) / days
+    by_rules = sum(chance for _, chance in traces) / days - sampled
+    needed, said = usual.results_needed(_AIM, _DAY), []
+    if needed and sampled < 0.99 * min(needed - by_rules, seen):
+        rate = min(1, (needed - by_rules) / seen)
+        better = min(needed, by_rules + seen)
         said.append(
-            f"rate = {rate:g} under [sampling] would give {_a_day(rate * seen)} a day; from "
-            f"{USUAL_LEVEL:.0%}, {_drops(usual, max(rate * seen, min(needed, seen)))}"
+            f"rate = {rate:.2g} under [sampling] would give about {_a_day(better)} a day; "
+            f"from {USUAL_LEVEL:.0%}, {_drops(usual, better)}"
         )
     starved = list(_starved(usual, sampling, traces, days))
     more = len(starved) - _MOST_NAMED

@@ -14,6 +14,7 @@ from shadowscore.scorer.sampling import Policy
 from shadowscore.scorer.times import floor_time
 from shadowscore.workers.settings import parse_settings
 from shadowscore.workers.wiring import Wiring
+from tests.dashboards.pages import page_text
 from tests.doubles.traces import ago, rag_trace, trace_id
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -47,7 +48,9 @@ def test_a_file_is_sampled_at_each_days_rate_and_late_rows_keep_it(project):
     project.settings(FILE, RULE.format(20))
     expected = drawn(small, 0.5) | drawn(large, 0.05) | drawn(next_day, 0.25)
     assert f"; {len(expected)} sampled" in project("run", "--dry-run").err
-    assert "320 traces, 50 of them sampled" in project("doctor").out
+    examined = project("doctor").out
+    assert "320 traces, 50 of them sampled" in examined
+    assert "rate = 1 under [sampling] would give about 121 a day" in examined
     assert project("run", "--once", "--json").json["scored"] == len(expected)
     assert "from 0.05 to 0.25: of about 80 traces a day, 20 are" in project.status["notes"][0]
     missed = next(one["id"] for one in small if one["id"] not in expected)
@@ -131,9 +134,16 @@ def test_a_learning_score_and_a_starved_application_are_told_of(project):
         said = " ".join((finished.out + finished.err).split())
         assert wait in said
         assert "--since 7d` ends the wait" in said
+    assert wait in page_text(project, "/")
     assert "from its 100% of" in said
+    assert "rate = 0.22 under [sampling] would give about 400 a day" in said
     assert "refund: 15 sampled of 300 a day" in said
     assert 'in a rule with names = ["refund"], a drop of' in said
 
     project.write("t.jsonl", rows("chat", 1000, START - DAY, prefix="old") + young)
     assert "learning" not in project("run", "--once").err
+
+
+def test_a_short_history_says_how_much_more_it_needs(project):
+    scores = [{"name": "ok", "value": 1, "timestamp": START + n * 6 * MINUTE} for n in range(40)]
+    assert "ok (about 8 hours more)" in project("drift", project.write("s.jsonl", scores)).err
