@@ -26,12 +26,6 @@ class Replayed:
     """In the order of time."""
     bands: dict[Subject, list[Band]] = field(default_factory=dict)
 
-    @property
-    def unlearnt(self) -> list[str]:
-        """The scores that never got a baseline."""
-        seen = self.bands.items()
-        return [one.name for one, bands in seen if all(band.baseline is None for band in bands)]
-
 
 _Whose = tuple[str | None, str | None, tuple[Segment, ...]]
 
