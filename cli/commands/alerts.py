@@ -125,7 +125,7 @@ def accept(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Close this one alert, and make its new level the baseline of its score."""
+    """Close the alert, and make its new level the baseline."""
     from shadowscore.ledger.alerts import alerts as stored
 
     _act(config, as_json, lambda db: stored.accept(db, alert_id, options.person(by), note))
@@ -168,7 +168,7 @@ def snooze(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hold back messages of this alert's kind on its score and segment."""
+    """Hold back this kind of alert on its score and segment."""
     from shadowscore.ledger.alerts import alerts as stored
     from shadowscore.scorer.settings import parse_duration
 

@@ -127,7 +127,7 @@ def _show(notices: "list[Notice]", *, as_json: bool) -> None:
             output.say(f"  {line}")
         if all(one.id in ended for one in incident.members):
             last = max(ended[one.id].resolved_at or began for one in incident.members)
-            output.say(f"  {time_text(last)} [resolved] {ended[lead.id].resolution}")
+            output.say(f"{time_text(last)} [resolved] {ended[lead.id].resolution}")
 
 
 def _time_of(notice: "Notice") -> datetime:

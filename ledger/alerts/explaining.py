@@ -56,7 +56,7 @@ def worst_traces(db: Connection, alert: Alert) -> tuple[WorstTrace, ...]:
         WorstTrace(
             trace_id=trace.trace_id,
             value=result.value,
-            reason=one_line(result.reason),
+            reason=_in_words(alert, result.reason),
             link=trace.link,
         )
         for trace, result in found
@@ -78,14 +78,25 @@ def _reasons(db: Connection, alert: Alert) -> tuple[Reason, ...]:
         .join_from(tables.results, tables.traces, _traces.key == _results.trace_key)
         .where(_results.name == alert.name, _results.instrument == alert.instrument)
         .where(_results.timestamp >= alert.since, _results.timestamp < alert.until)
-        .where(_results.role != "trace", _results.reason != REMOVED, _counts_against(alert))
+        .where(_results.reason != REMOVED, _counts_against(alert))
         .group_by(_results.reason)
         .order_by(func.count().desc(), _results.reason)
     )
     if alert.segment != ALL_TRAFFIC:
         query = query.where(in_segment(alert.segment))
     rows = db.execute(query.limit(_MOST_TEXTS))
-    return commonest(Reason(text=text, count=count, trace_id=one) for text, count, one in rows)
+    return commonest(
+        Reason(text=_in_words(alert, text), count=count, trace_id=one) for text, count, one in rows
+    )
+
+
+def _in_words(alert: Alert, reason: str) -> str:
+    if alert.kind != "review_load":
+        return one_line(reason)
+    flags = (flag.partition(":") for flag in reason.split(", "))
+    return one_line(
+        ", ".join(f"{why.replace('_', ' ')} ({name})" for why, _, name in flags if name)
+    )
 
 
 def _counts_against(alert: Alert) -> ColumnElement[bool]:

@@ -69,7 +69,7 @@ def test_an_alert_is_acknowledged(demo, page):
     page.get_by_label("Your name").fill("on call")
     page.get_by_role("button", name="Acknowledge").click()
     page.goto(demo.url)
-    expect(page.get_by_text("on call is on it")).to_be_visible()
+    expect(page.get_by_text("on call is on it").first).to_be_visible()
 
 
 def test_every_page_fits_a_phone(demo, page):

@@ -111,6 +111,12 @@ async def test_a_warning_in_the_wrong_segment_joins_the_page_once_it_is_critical
     assert pages[1:] == [("shadowscore-b", None), ("shadowscore-b", "close")]
 
 
+async def test_a_message_left_by_an_earlier_release_keeps_each_alerts_page(receiver):
+    notices = tuple(Notice(change="resolved", alert=drop(name, **ENDED)) for name in "ab")
+    pages = await paged(receiver, [AlertMessage(id="old", notices=notices)])
+    assert pages == [("shadowscore-a", "close"), ("shadowscore-b", "close")]
+
+
 def test_an_answered_or_old_incident_swallows_nothing_new(channel):
     channel.hears(drop("a"), drop("b"))
     alerts.acknowledge(channel.db, "b", "kim")

@@ -90,6 +90,8 @@ async def test_the_monitor_keeps_its_incidents_and_its_baseline(project, langfus
         await parts.ledger.write(slices.move_cursor, "langfuse", now)
         await parts.monitor.step(now)
         (old,) = (one for one in before["shown"]["alerts"] if one["name"] == "figures")
+        upgraded = await parts.ledger.read(alerts.members, [old["id"]])
+        assert [one.id for one in upgraded] == [old["id"]]
         going_on = await drops_after_an_hour(bad=True)
         assert (list(going_on), going_on[old["id"]].count) == ([old["id"]], 40)
         await drops_after_an_hour(bad=False)

@@ -158,7 +158,7 @@ def test_order_and_format_do_not_matter(project):
 @pytest.mark.parametrize("ending", ["csv.gz", "json.gz", "jsonl.gz", "parquet"])
 def test_langfuses_score_export_is_read(project, ending):
     path = Path(__file__).parents[1] / "fixtures" / "exports" / f"blob-scores.{ending}"
-    assert "1 score raised 0 alerts.\nfaithfulness: too little" in project("drift", path).err
+    assert "1 score raised 0 alerts.\nStill learning" in project("drift", path).err
 
 
 def test_a_healthy_month_with_hourly_swings_keeps_near_its_budget():

@@ -2,6 +2,7 @@
 
 from shadowscore.ledger import retention
 from shadowscore.ledger.alerts import alerts
+from shadowscore.ledger.alerts.explaining import explained
 from shadowscore.ledger.queue import outbox
 from shadowscore.ledger.scores import events
 from shadowscore.scorer.times import floor_time, utc_now
@@ -30,8 +31,14 @@ async def test_each_answer_reaches_the_receiver_as_it_should(langfuse, receiver,
         assert page["title"] == "shadowscore [critical] figures got worse, with 1 other alert"
         assert "sampling changed to all" in page["text"]
         assert "score_drop" not in page["text"]
+        (flags,) = page["notices"][1]["alert"]["reasons"]
+        assert (flags["text"], flags["count"]) == ("heuristic (figures)", 20)
         first = page["notices"][0]["alert"]
         assert sum(one["count"] for one in first["reasons"]) == 20
+        drop = await ledger.read(alerts.known, first["id"])
+        for kind, count in (("score_drop", 22), ("unscored", 0), ("not_applicable", 0)):
+            longer = drop.model_copy(update={"kind": kind, "since": drop.since - 2 * HOUR})
+            assert sum(one.count for one in (await ledger.read(explained, longer)).reasons) == count
         await days.act(alerts.acknowledge)
         await days.act(alerts.snooze, 4 * HOUR)
         await days.act(alerts.resolve)
