@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
+from shadowscore.scorer.drift.history import windows_to_learn
 from shadowscore.scorer.drift.settings import DriftSettings
+from shadowscore.scorer.drift.windows import FEWEST_RESULTS
 from shadowscore.scorer.wording import counted
 
-_WINDOWS, _RESULTS = 12, 20
 # A young baseline leaves out the latest quarter of its time.
 _LAG = 4 / 3
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
@@ -16,7 +17,7 @@ BACKFILL = "If the source has earlier traces, `shadowscore run --since 7d` ends 
 
 def _needed(settings: DriftSettings) -> tuple[int, int]:
     half = settings.baseline // settings.window // 2
-    return min(_WINDOWS, half), min(_RESULTS, half)
+    return windows_to_learn(settings), min(FEWEST_RESULTS, half)
 
 
 def time_left(counts: Mapping[datetime, int], settings: DriftSettings) -> timedelta:

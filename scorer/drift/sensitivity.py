@@ -47,7 +47,10 @@ class Sensitivity:
         count, dropped = per_day * (within / _DAY), self.level - points / 100
         if count < 1 or dropped < -1e-9:
             return False
-        limit = signals.threshold(self.settings, self.subjects) + math.log(self.segments)
+        # A segment is held to the threshold of all traffic, which is rarely thin itself.
+        per_window = per_day * (self.settings.window / _DAY) if self.segments == 1 else math.inf
+        limit = signals.threshold(self.settings, self.subjects, per_window)
+        limit += math.log(self.segments)
         baseline = self._baseline(per_day)
         # The log likelihood ratios of one pass and of one failure, for each size of drop tested.
         tests = zip(*(baseline.evidence(_tally(1, value)) for value in (1, 0)), strict=True)

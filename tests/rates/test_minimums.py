@@ -111,6 +111,7 @@ def test_a_minimum_never_lowers_a_rate_or_raises_it_past_one():
 def test_more_results_or_more_time_show_a_smaller_drop():
     found = Sensitivity(DriftSettings(), subjects=1)
     assert [found.smallest_drop(1200, within) for within in (DAY, 7 * DAY)] == [5, 3]
+    assert found.smallest_drop(15, 7 * DAY) == 15
     assert found.smallest_drop(1, DAY) is None
     needed = found.results_needed(10, DAY)
     assert found.smallest_drop(needed, DAY) <= 10 < found.smallest_drop(needed * 0.7, DAY)
