@@ -56,17 +56,6 @@ def has_baseline(
     return db.scalar(query.where(bands.c.start < before).order_by(bands.c.start.desc()).limit(1))
 
 
-def learning(db: Connection) -> list[str]:
-    """The current scores that have values, and a baseline too short for a drop to be reported."""
-    return [
-        one.name
-        for one in instruments.all_series(db)
-        if one.current
-        and one.role != "trace"
-        and has_baseline(db, (one.name, one.instrument)) is False
-    ]
-
-
 def learning_note(db: Connection, settings: DriftSettings) -> str | None:
     """Which current scores cannot alert yet, and for how long."""
     if (buckets := rollups.time_range(db)) is None:

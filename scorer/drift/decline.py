@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterable
 
 from shadowscore.scorer.drift.baseline import Baseline
+from shadowscore.scorer.drift.causes import Cause
 from shadowscore.scorer.drift.level import BaselineLevel
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.weekends import Weekend
+from shadowscore.scorer.drift.windows import Window
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
 # In standard errors. The best of many weeks was partly luck, and segments are many.
 _CLEAR, _CLEAR_IN_A_SEGMENT, _LIKELY = 4.5, 5, 2
-# As Cohen's h: from a pass rate of 90%, about 4 points.
-_SMALLEST = 0.12
+# As Cohen's h: from a pass rate of 90%, about 4 and 5 points.
+_SMALLEST, _LARGEST_CREEP = 0.12, 0.16
 
 
 def is_better(baseline: Baseline, best: Baseline | None, settings: DriftSettings) -> bool:
@@ -35,6 +37,12 @@ def fallen(segments: Iterable[Segment], week: Baseline, best: Baseline) -> tuple
 def has_begun(baseline: Baseline, best: Baseline) -> bool:
     """Whether the moving baseline is probably sliding away from the best level."""
     return _gap(ALL_TRAFFIC, baseline, best) >= _LIKELY
+
+
+def has_crept(cause: Cause, results: Window, baseline: Baseline, took: float) -> bool:
+    """Whether a drop in all traffic is small, and took a seventh of a baseline or more to show."""
+    is_small = (results[ALL_TRAFFIC].mean or 0) > baseline.overall.mean_after(_LARGEST_CREEP)
+    return cause == Cause() and is_small and took >= 1 / 7
 
 
 def is_inflated(best: Baseline, weekend: Weekend) -> bool:

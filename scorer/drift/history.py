@@ -18,7 +18,7 @@ from shadowscore.scorer.times import floor_time
 
 _LEARNING_WINDOWS = 12
 # Thin traffic gets a longer baseline: up to this many times as long, to reach this many results.
-_MOST_STRETCH, _ENOUGH_RESULTS = 4, 600
+MOST_STRETCH, ENOUGH_RESULTS = 4, 600
 _DAY = timedelta(days=1)
 
 
@@ -29,7 +29,7 @@ def earliest_needed(
     if memory.seen_until is None:
         return None
     start = min([memory.seen_until, *(one.alert.since for one in memory.incidents)])
-    start -= settings.baseline * 1.25 * (_MOST_STRETCH if memory.is_thin else 1)
+    start -= settings.baseline * 1.25 * (MOST_STRETCH if memory.is_thin else 1)
     for began, ended in reversed(memory.left_out):
         if ended > start:
             start -= ended - began
@@ -123,22 +123,21 @@ class History:
         self, until: datetime, memory: DetectorState, as_of: datetime | None = None
     ) -> Baseline | None:
         """None while it is being learnt. It lags, so that a drop is not taken as normal."""
-        width, length = self._settings.window, self._settings.baseline
-        fewest = windows_to_learn(self._settings)
-        for stretch in range(1, _MOST_STRETCH + 1):
+        length, fewest = self._settings.baseline, windows_to_learn(self._settings)
+        for stretch in range(1, MOST_STRETCH + 1):
             start = until - length * stretch * 8 / 7
             for began, ended in reversed(memory.left_out):
                 if ended > start and began < until:
                     start -= ended - began
             starts = self.usable(floor_time(start, fit_step(self._settings)), until, memory, as_of)
-            if not memory.is_thin or self._count(starts) >= _ENOUGH_RESULTS:
+            if not memory.is_thin or self._count(starts) >= ENOUGH_RESULTS:
                 break
         if len(starts) < fewest:
             return None
         lag = min(length * stretch / 7, (until - starts[0]) / 4)
         end = floor_time(until - lag, fit_step(self._settings))
         found = self.fit(starts[: max(fewest, bisect_left(starts, end))])
-        is_enough = found.sums[ALL_TRAFFIC].count >= min(FEWEST_RESULTS, length // width // 2)
+        is_enough = found.sums[ALL_TRAFFIC].count >= results_to_learn(self._settings)
         return found if is_enough else None
 
     def fit(self, starts: Sequence[datetime]) -> Baseline:
@@ -151,7 +150,7 @@ class History:
 
     def is_thin(self, until: datetime) -> bool:
         """Whether a baseline of the usual length that ends then has few results."""
-        return self._count(self.between(until - self._settings.baseline, until)) < _ENOUGH_RESULTS
+        return self._count(self.between(until - self._settings.baseline, until)) < ENOUGH_RESULTS
 
     def _count(self, starts: Sequence[datetime]) -> int:
         return sum(self.windows[start][ALL_TRAFFIC].count for start in starts)
@@ -159,6 +158,10 @@ class History:
 
 def windows_to_learn(settings: DriftSettings) -> int:
     return min(_LEARNING_WINDOWS, settings.baseline // settings.window // 2)
+
+
+def results_to_learn(settings: DriftSettings) -> int:
+    return min(FEWEST_RESULTS, settings.baseline // settings.window // 2)
 
 
 def fit_step(settings: DriftSettings) -> timedelta:

@@ -17,8 +17,14 @@ from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 from shadowscore.scorer.units import Unit
 
-_RECOVERED, _SMALLEST_DROP = 6, 0.12
+_RECOVERED = 6
+# As in DROP_SIZES.
+_SMALLEST_DROP, _SMALLEST_SLIDE = 0.12, 0.08
 _GONE_AFTER_RESULTS = 10
+_TURNED_OUT = {
+    True: "It turned out that traffic had moved, and nothing got worse.",
+    False: "It turned out to be a real drop, which has an alert of its own.",
+}
 
 
 class View(NamedTuple):
@@ -65,7 +71,7 @@ class Incidents:
         if incident and incident.alert.kind != kind:
             if not confirmed:
                 return
-            now.notices.append(ended(incident, now.end, f"It turned out to be a {kind}."))
+            now.notices.append(ended(incident, now.end, _TURNED_OUT[is_mix_shift]))
             incident = None
         change: AlertChange | None = None
         if incident is None:
@@ -132,7 +138,9 @@ class Incidents:
         count = alert.count or 0
         dropped = level.mean - measured * 0.6 * count / (count + FEWEST_RESULTS)
         # Against a drop too small to find, a recovery could not be found either.
-        dropped = dropped if alert.gradual else min(dropped, level.mean_after(_SMALLEST_DROP))
+        dropped = min(
+            dropped, level.mean_after(_SMALLEST_SLIDE if alert.gradual else _SMALLEST_DROP)
+        )
         against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
         incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
         if incident.recovery >= _RECOVERED:

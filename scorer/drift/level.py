@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from scipy.special import betainc
-
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.tally import Tally
 
@@ -73,6 +71,9 @@ class BaselineLevel:
         mean = window.mean
         if mean is None or not self.can_fall or mean >= self.mean:
             return 1
+        # Here, as `status` and the dashboard import this module and scipy is slow to load.
+        from scipy.special import betainc
+
         sigma, width = self.sigma(window.effective_count), self.high - self.low
         trials = (self.high - self.mean) * (self.mean - self.low) / sigma**2
         failures = trials * min(1, (self.high - mean) / width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from shadowscore.scorer.drift import signals
+from shadowscore.scorer.drift.history import ENOUGH_RESULTS, MOST_STRETCH
 from shadowscore.scorer.drift.level import BaselineLevel, Noise
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.evaluator import Scale
@@ -14,8 +15,6 @@ USUAL_LEVEL = 0.9
 _DAY = timedelta(days=1)
 _FOUR_IN_FIVE = 1.0
 """In standard deviations: 0.84, and a little for the baseline's own error, set by simulation."""
-# Thin traffic gets a longer baseline: up to this many times as long, to reach this many results.
-_MOST_STRETCH, _ENOUGH_RESULTS = 4, 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +59,7 @@ class Sensitivity:
 
     def _baseline(self, per_day: float) -> BaselineLevel:
         usual = per_day * (self.settings.baseline / _DAY)
-        count = usual * min(_MOST_STRETCH, math.ceil(_ENOUGH_RESULTS / usual))
+        count = usual * min(MOST_STRETCH, math.ceil(ENOUGH_RESULTS / usual))
         return BaselineLevel.of(_tally(count, self.level), 1, Scale(), Noise())
 
 

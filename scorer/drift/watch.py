@@ -179,7 +179,15 @@ class DriftDetector:
     def _confirm(self, now: Moment, signal: Signal) -> None:
         results = self._incidents.watched(now.people.history.summed(signal.since, now.end))
         cause = cause_of(results, now.people.baseline, signal.segments)
-        self._incidents.raise_(now, signal.since, cause, confirmed=True)
+        best = self._best_level() if now.results.history is self._history else None
+        took = (now.end - signal.since) / self._settings.baseline
+        if best and decline.has_crept(cause, results, now.people.baseline, took):
+            now.cusum.sums = {}
+            if not self.memory.decline.incident:
+                slow = self._against(best, now)
+                self._incidents.raise_(slow, signal.since, cause, confirmed=True, gradual=True)
+        else:
+            self._incidents.raise_(now, signal.since, cause, confirmed=True)
 
     def _watch_decline(self, now: Moment) -> None:
         memory, best = self.memory, self._best_level()

@@ -161,6 +161,11 @@ def test_a_slow_decline_pages_once_and_a_sudden_drop_beside_it_pages_too():
     assert (sudden.gradual, hour_of(sudden)) == (False, 5 * WEEK + 1)
 
 
+def test_a_small_drop_that_takes_days_to_show_is_a_slow_decline():
+    (alert,) = Traffic().add(range(2 * WEEK), lambda hour: 0.9 if hour < WEEK else 0.86).pages()
+    assert (alert.gradual, hour_of(alert) < WEEK + 4 * DAY) == (True, True)
+
+
 def test_fifteen_results_a_day_show_a_large_drop_within_days():
     hours = [hour for hour in range(3 * WEEK) if hour % DAY < 15]
     (alert,) = Traffic().add(hours, lambda hour: 0.9 if hour < 2 * WEEK else 0.7, 1).pages()
