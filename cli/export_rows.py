@@ -18,7 +18,7 @@ from shadowscore.scorer.units import Unit, span_unit_id
 COLUMNS = (
     *("trace_id", "timestamp", "name", "status", "value", "label", "passed", "reason"),
     *("instrument", "probability", "segments", "flipped", "provenance", "details"),
-    *("unit", "id", "session_id"),
+    *("unit", "id", "session_id", "user_id"),
 )
 ExportRow = dict[str, Any]
 
@@ -50,7 +50,7 @@ def _row(
         _subject(on.unit, trace_id, span_id, on.session_id)
         | {"timestamp": on.timestamp, "name": result.name}
         | result_keys(result)
-        | {"probability": chance, "segments": segments}
+        | {"probability": chance, "segments": segments, "user_id": on.user_id}
     )
 
 
@@ -64,7 +64,7 @@ def _feedback(db: Connection, start: datetime, end: datetime) -> Iterator[Export
             | {"timestamp": one.timestamp, "name": one.result.name}
             | keys
             | {key: value for key, value in given.items() if value is not None}
-            | {"probability": 1.0, "segments": {}}
+            | {"probability": 1.0, "segments": {}, "user_id": None}
         )
 
 

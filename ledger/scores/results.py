@@ -103,7 +103,7 @@ def stream(
     db: Connection, since: datetime | None = None, until: datetime | None = None
 ) -> Iterator[tuple[Row[Any], Result]]:
     """Every evaluator's result. The row also says what it is on, and in which segments."""
-    subject = traces.c["trace_id", "unit", "session_id", "root_span_id", "segments"]
+    subject = traces.c["trace_id", "unit", "session_id", "user_id", "root_span_id", "segments"]
     query = select(results, *subject).where(_FROM_EVALUATORS)
     query = query.join(traces, traces.c.key == results.c.trace_key)
     if since is not None:

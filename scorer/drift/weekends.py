@@ -132,7 +132,7 @@ def _measured(grid: Grid, hours: Floats, first_hour: int, length: int) -> _Offse
             doubt = variances(weekends) * count + variances(weekdays) * own_count
             precisions.append(ratio(count * own_count, doubt))
     spread = np.clip(ratio(variances(weekends), variances(weekdays)), 1, _MOST_SPREAD)
-    if len(shifts) < 2:
+    if not shifts:
         return _Offsets(first_hour, length, spread * 0, spread * 0, spread)
     return _Offsets(first_hour, length, *_agreed(np.array(shifts), np.array(precisions)), spread)
 

@@ -69,6 +69,14 @@ def test_one_bad_weekend_does_not_excuse_the_next():
     assert [hour_of(one) // WEEK for one in Traffic().add(range(4 * WEEK), rate).pages()] == [1, 3]
 
 
+def test_a_weekend_that_fails_more_often_has_a_wider_band():
+    bands = Traffic().add(range(3 * WEEK), weekends(lower=0.4)).history.replay().bands[SUPPORT]
+    friday, saturday = (bands[2 * WEEK + hour] for hour in (110, 130))
+    assert (friday.baseline, saturday.baseline) == pytest.approx((0.9, 0.5))
+    expected = ((0.9 * 0.1 / 50) ** 0.5, (0.5 * 0.5 / 50) ** 0.5)
+    assert (friday.sigma, saturday.sigma) == pytest.approx(expected, rel=0.02)
+
+
 def test_a_segments_own_weekend_is_learnt_for_it_alone():
     traffic = Traffic().add(range(3 * WEEK), weekends(lower=0.3), 10, [("name", "billing")])
     traffic.add(range(2 * WEEK + 130), 0.9, 40, [("name", "search")])
