@@ -28,7 +28,7 @@ def summary(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Sum up the week: scores, incidents, segments, audit, review and spend."""
+    """Sum up the week: scores, incidents, review and spend."""
     import asyncio
 
     from shadowscore.integrations.channels import summaries

@@ -16,36 +16,59 @@ from shadowscore.ledger.schema.feedback import feedback
 from shadowscore.ledger.schema.pipeline import results, traces, unit_traces
 from shadowscore.ledger.scores import counts, rollups
 from shadowscore.scorer.result import Result
+from shadowscore.scorer.summary.regulars import Turn, independent_turns, may_be_regular
 from shadowscore.scorer.summary.samples import Observation, Week
 from shadowscore.scorer.tally import Segment, Tally
+from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, UNFLAGGED_BY_UNIT
 
-WEEK = timedelta(days=7)
+WEEK, _HOUR = timedelta(days=7), timedelta(hours=1)
 
 WeekKey = tuple[str, str, bool]
 """A score's name, its instrument, and whether the week is the later one."""
-_Row = tuple[str, WeekKey, Observation]
-_KNOWN_USER = (func.nullif(traces.c.user_id, ""), func.nullif(traces.c.session_id, ""))
+_Series = tuple[str, str]
+_Row = tuple[str, _Series, Turn]
+_USER, _SESSION = func.nullif(traces.c.user_id, ""), func.nullif(traces.c.session_id, "")
 _FIELDS = ("name", "instrument", "role", "status", "value", "label", "probability")
 
 
 def read(db: Connection, until: datetime) -> dict[WeekKey, Week]:
     weeks: defaultdict[WeekKey, Week] = defaultdict(Week)
+    hours: defaultdict[_Series, set[datetime]] = defaultdict(set)
+    busy = []
+
+    def add(series: _Series, groups: list[list[Turn]]) -> None:
+        for is_later in {one.is_later for group in groups for one in group}:
+            weeks[*series, is_later].add_user(
+                *(
+                    [one.observation for one in group if one.is_later == is_later]
+                    for group in groups
+                )
+            )
+
     for _, rows in groupby(chain(_evaluated(db, until), _imported(db, until)), itemgetter(0)):
         own = defaultdict(list)
-        for _, key, one in rows:
-            own[key].append(one)
-        for key, found in own.items():
-            weeks[key].add_user(found)
+        for _, series, turn in rows:
+            own[series].append(turn)
+        for series, turns in own.items():
+            hours[series].update(one.hour for one in turns if one.counts)
+            # Who is a regular shows only once all the hours are known.
+            if may_be_regular(turns, hours[series]):
+                busy.append((series, turns))
+            else:
+                add(series, [turns])
+    for series, turns in busy:
+        add(series, independent_turns(turns, hours[series]))
     return dict(weeks)
 
 
 def _evaluated(db: Connection, until: datetime) -> Iterator[_Row]:
-    user = func.coalesce(*_KNOWN_USER, unit_traces.c.trace_id, traces.c.trace_id).label("person")
+    session = func.coalesce(_SESSION, unit_traces.c.trace_id, traces.c.trace_id)
+    user = func.coalesce(_USER, session).label("person")
     of_span = (unit_traces.c.unit_key == traces.c.key) & (traces.c.unit == "span")
     units = traces.outerjoin(unit_traces, of_span)
     times = traces.c.timestamp
-    shared = (user, (times >= until - WEEK).label("is_later"), traces.c.segments, traces.c.counts)
+    shared = (user, session.label("session"), times, traces.c.segments, traces.c.counts)
     in_range = (times >= until - 2 * WEEK, times < until)
     stored = select(*shared, *results.c[_FIELDS]).where(*in_range, traces.c.counts.is_(None))
     stored = stored.select_from(units.join(results, results.c.trace_key == traces.c.key))
@@ -53,22 +76,29 @@ def _evaluated(db: Connection, until: datetime) -> Iterator[_Row]:
     counted = select(*shared, *(null() for _ in _FIELDS)).select_from(units)
     counted = counted.where(*in_range, traces.c.counts.is_not(None))
     query = union_all(stored, counted).order_by("person").execution_options(yield_per=1000)
-    for person, is_later, segments, packed, *fields in db.execute(query):
-        within = _segments(segments)
+    for person, own_session, at, segments, packed, *fields in db.execute(query):
+        within, when = _segments(segments), (floor_time(at, _HOUR), at >= until - WEEK)
         for name, instrument, one in _unpacked(packed) if packed else [_stored(*fields)]:
-            yield person, (name, instrument, bool(is_later)), Observation(*one[:-1], within)
+            yield (
+                person,
+                (name, instrument),
+                Turn(*when, own_session, Observation(*one[:-1], within)),
+            )
 
 
 def _imported(db: Connection, until: datetime) -> Iterator[_Row]:
     scores, every = feedback.c, feedback_series.stored(db)
     same = (traces.c.trace_id == scores.whole_id) & (traces.c.source == scores.source)
-    user = func.coalesce(*_KNOWN_USER, scores.session_id, scores.whole_id).label("person")
-    query = select(feedback, user).select_from(feedback.outerjoin(traces, same)).order_by(user)
+    session = func.coalesce(_SESSION, scores.session_id, scores.whole_id)
+    user = func.coalesce(_USER, session).label("person")
+    query = select(feedback, user, session.label("session")).order_by(user)
+    query = query.select_from(feedback.outerjoin(traces, same))
     query = query.where(scores.timestamp >= until - 2 * WEEK, scores.timestamp < until)
     for row in db.execute(query.where(scores.name.in_(every)).execution_options(yield_per=1000)):
         result = every[row.name].result(score_of(row), row.disliked)
-        key = (result.name, result.instrument, row.timestamp >= until - WEEK)
-        yield row.person, key, _observed(result, 1)
+        when = (floor_time(row.timestamp, _HOUR), row.timestamp >= until - WEEK)
+        turn = Turn(*when, row.session, _observed(result, 1))
+        yield row.person, (result.name, result.instrument), turn
 
 
 @lru_cache(maxsize=4096)

@@ -144,7 +144,8 @@ def _level(sample: Sample, scale: Scale) -> Level:
     return Level(
         mean=0 - mean if mean is not None and scale.negated else mean,
         count=tally.count,
-        users=sample.users,
+        users=sample.ids,
+        counted_as=sample.users,
         undecided=tally.undecided,
     )
 

@@ -26,6 +26,8 @@ class Level(Record):
     count: int = 0
     users: int = 0
     """A result without a user counts under its session, or else alone."""
+    counted_as: int = 0
+    """The users that the interval rests on: more than `users` where an id is always busy."""
     undecided: int = 0
     classes: tuple[ClassShare, ...] = ()
 

@@ -26,7 +26,11 @@ class Interval(NamedTuple):
 class Sample:
     tally: Tally = field(default_factory=Tally)
     by_user: Counter[Sums] = field(default_factory=Counter)
-    """How many users had these sums. Most share theirs with many, which keeps it small."""
+    """How many users had these sums. Most share theirs with many, which keeps it small.
+
+    An id that is always busy stands here for several users.
+    """
+    ids: int = 0
 
     @property
     def users(self) -> int:
@@ -81,6 +85,7 @@ class SegmentSample:
     inside: Sample = field(default_factory=Sample)
     removed: Counter[Sums] = field(default_factory=Counter)
     """What leaving the segment out takes from all traffic's `by_user`, or adds where negative."""
+    ids_only_inside: int = 0
 
 
 @dataclass(slots=True)
@@ -94,10 +99,24 @@ class Week:
     def outside(self, segment: Segment) -> Sample:
         whole, part = self.whole, self.segments[segment]
         sums = (getattr(whole.tally, n) - getattr(part.inside.tally, n) for n in TALLY_FIELDS)
-        return Sample(Tally(*sums), whole.by_user - part.removed)
+        return Sample(Tally(*sums), whole.by_user - part.removed, whole.ids - part.ids_only_inside)
 
-    def add_user(self, results: "list[Observation]") -> None:
-        """All of one user's results."""
+    def add_user(self, *groups: "list[Observation]") -> None:
+        """All of one id's results, in groups that each count as a user."""
+        for group in groups:
+            self._add_group(group)
+        places = {
+            one.segments
+            for group in groups
+            for one in group
+            if one.value is not None and one.weight
+        }
+        self.whole.ids += bool(places)
+        for segment in {segment for place in places for segment in place}:
+            self.segments[segment].inside.ids += 1
+            self.segments[segment].ids_only_inside += all(segment in place for place in places)
+
+    def _add_group(self, results: "list[Observation]") -> None:
         weight = total = 0.0
         parts: dict[Segment, Sums] = {}
         for one in results:

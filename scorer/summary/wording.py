@@ -22,7 +22,8 @@ from shadowscore.scorer.wording import counted
 METHOD = (
     "Rates and means are weighted by sampling chance; counts are not. Intervals are 95% (for all "
     "segments together), and allow for one user's results being alike. Without a user id, a "
-    "session or a trace counts as a user."
+    "session or a trace counts as a user. An id that is always busy counts for what it usually "
+    "sends."
 )
 _STALE_AFTER = timedelta(days=1)
 _MOST_INCIDENTS, _MOST_CLASSES = 10, 3
@@ -112,7 +113,10 @@ def level(one: Level, scale: Scale) -> str:
     )
     if one.mean is not None:
         value = value_text(one.mean, scale.model_copy(update={"negated": False}))
-    return f"{value} on {counted(one.count, 'result')} from {counted(one.users, 'user')}{undecided}"
+    users = counted(one.users, "user")
+    if one.counted_as > one.users:
+        users += f" (counted as {one.counted_as:,})"
+    return f"{value} on {counted(one.count, 'result')} from {users}{undecided}"
 
 
 def sections(summary: Summary) -> list[tuple[str, list[str]]]:

@@ -81,3 +81,27 @@ def test_feedback_is_summed_up_and_a_stale_ledger_says_when_its_data_ends(projec
     assert (level["mean"], level["count"], level["users"]) == (0.75, 4, 1)
     said = "Nothing was scored in this week. The ledger's data ends at 2026-01-18 11:00 UTC."
     assert said in project("summary").out
+
+
+@pytest.mark.parametrize(
+    ("ids", "burst", "verdict"),
+    [(1, False, "worse"), (2, False, "worse"), (1, True, "no_clear_change")],
+)
+def test_an_id_that_is_always_busy_counts_for_what_it_usually_sends(ledger, ids, burst, verdict):
+    key = ("same", "a")
+    with ledger.writing() as db:
+        db.execute(
+            insert(tables.series).values(name="same", instrument="a", role="check", scale={})
+        )
+        for hour in range(-20, 20):
+            at = END - 7 * DAY + hour * DAY / 24
+            for user in range(ids):
+                is_bad = hour >= 0 and hour % 2 and not burst
+                add(db, at, {key: Result.failed("no") if is_bad else Result.ok()}, f"u{user}")
+        for _ in range(40 * burst):
+            add(db, END - DAY, {key: Result.failed("no")}, "angry")
+        (found,) = weekly(db, END).scores
+    assert found.verdict == verdict
+    assert (found.this_week.users, found.this_week.counted_as) == (ids + burst, 20 * ids + burst)
+    # Nobody is a regular in the first six hours, which count as one.
+    assert found.last_week.counted_as == 15 * ids
