@@ -15,7 +15,7 @@ from shadowscore.ledger.scores import results
 from shadowscore.workers.settings import load_settings
 from tests.doubles.judge import SETTINGS as JUDGE
 from tests.doubles.judge import refusal, sections
-from tests.doubles.traces import ago, traffic
+from tests.doubles.traces import ago, traffic, unforecast_traffic
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-evaluators.md").read_text(encoding="utf-8")
 TONE = '[evaluators.tone]\nkind = "python"\nuse = "judges.py:Tone"\nwanted = "formal"'
@@ -105,9 +105,9 @@ class Mine(Judge):
 
 def test_an_own_judge_keeps_to_the_budget_and_waits_through_an_outage(project, langfuse, judge):
     project.settings('[sampling]\nrate = 1\n[judge]\nmodel = "m"\ndaily_calls = 4', TONE)
-    langfuse.add(traffic(6, ago(hours=3), ago(hours=2)))
+    langfuse.add(unforecast_traffic(6))
     judge.script, judge.fault = by_tone, lambda _: refusal(401, "invalid_api_key")
-    project("run", "--once", "--since", "4h", code=3)
+    project("run", "--once", "--since", "2d", code=3)
     assert project("export").rows == []
     judge.fault = None
     assert "2 traces wait for the judge's budget" in project("run", "--once").err

@@ -13,7 +13,7 @@ from shadowscore.scorer.sampling import Sampling
 from tests.doubles.http import Reply
 from tests.doubles.judge import SETTINGS as JUDGE
 from tests.doubles.judge import refusal, sections
-from tests.doubles.traces import ago, rag_trace, row, trace_id, traffic
+from tests.doubles.traces import ago, rag_trace, row, trace_id, traffic, unforecast_traffic
 from tests.servers import exit_code, free_port, wait_until
 
 EVERYTHING = "[sampling]\nrate = 1"
@@ -170,9 +170,10 @@ def test_passing_faults_lose_no_score(project, langfuse, judge, small):
     assert {one["status"] for one in project("export").rows} == {"scored"}
 
 
-def test_the_budget_is_never_exceeded(project, judge, small):
+def test_the_budget_is_never_exceeded(project, langfuse, judge):
+    langfuse.add(unforecast_traffic(20))
     project.settings(EVERYTHING, '[judge]\nmodel = "local"\ndaily_calls = 7', EVALUATORS)
-    finished = project(*ONCE)
+    finished = project("run", "--once", "--since", "2d", "--json")
     assert len(judge.requests) == 7
     assert "13 traces wait for the judge's budget" in finished.err
     assert "budget" in project("why", trace_id(0)).out + project("why", trace_id(19)).out

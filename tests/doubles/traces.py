@@ -85,3 +85,8 @@ def rows_of_otlp(request):
             input=known.get("observation.input"),
             output=known.get("observation.output"),
         )
+
+
+def unforecast_traffic(count):
+    """Too old, at any hour, for a backfill to expect it again today and keep budget for it."""
+    return traffic(count, ago(hours=28), ago(hours=27))
