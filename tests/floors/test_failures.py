@@ -102,11 +102,22 @@ def test_rescoring_raises_nothing(project, langfuse):
     assert floor_alerts(project) == []
 
 
-def test_doctor_warns_of_a_floor_on_a_sample(project, langfuse):
+@pytest.mark.parametrize(
+    ("sampling", "effect"),
+    [
+        ("", "most failures go unseen"),
+        ("rate = 0", "it never pages"),
+        (
+            "rate = 0\nmin_per_day = 50",
+            "50 a day, so with more traffic than that failures can go unseen",
+        ),
+    ],
+)
+def test_doctor_warns_of_a_floor_on_a_sample(project, langfuse, sampling, effect):
     add_traffic(langfuse, 5)
-    project.settings("[evaluators.leaks]", FLOOR)
+    project.settings(f"[sampling]\n{sampling}", "[evaluators.leaks]", FLOOR)
     (said,) = (one for one in project("doctor", "--json").rows if one["check"] == "floors")
-    assert "most failures go unseen. Set rate = 1 under [evaluators.leaks]" in said["detail"]
+    assert f"{effect}. Set rate = 1 under [evaluators.leaks]" in said["detail"]
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,10 @@ from shadowscore.workers.validation import nearest
 class WatchedScore:
     scale: Scale
     lowest_chance: float
-    """Of the rates at which it is evaluated. 0 if it never is."""
+    """Of the rates at which it is evaluated. 0 if no rate covers it."""
     evaluator: str | None = None
+    min_per_day: int | None = None
+    """The least, where some traffic is sampled by that alone, at a chance that its volume sets."""
 
 
 def scores_of_floors(settings: Settings, suite: EvaluatorSuite) -> dict[str, WatchedScore]:
@@ -46,9 +48,15 @@ def described(floor: Floor, score: WatchedScore) -> str:
     else:
         when = f"once it is clearly under {value_text(floor.at_least, score.scale)}"
     said = f"{floor.score} in {segment_text(floor.segment)} pages {when}"
+    table = f"[evaluators.{score.evaluator}]" if score.evaluator else "[sampling]"
+    if score.min_per_day:
+        effect = "failures can go unseen" if floor.allows_no_failure else "a page takes longer"
+        return (
+            f"{said}. Warning: min_per_day has it evaluated on as few as {score.min_per_day:,} a "
+            f"day, so with more traffic than that {effect}. Set rate = 1 under {table}"
+        )
     if score.lowest_chance >= 1:
         return said
-    table = f"[evaluators.{score.evaluator}]" if score.evaluator else "[sampling]"
     effect = "most failures go unseen" if score.lowest_chance < 0.5 else "failures can go unseen"
     effect = effect if floor.allows_no_failure else "a page needs that much more traffic"
     effect = effect if score.lowest_chance else "it never pages"
@@ -60,13 +68,13 @@ def described(floor: Floor, score: WatchedScore) -> str:
 
 def _scores(settings: Settings, suite: EvaluatorSuite) -> dict[str, WatchedScore]:
     found = {
-        name: WatchedScore(scale, _lowest_chance(settings, one.target.rate), one.name)
+        name: _watched(scale, settings, one.target.rate, one.name)
         for one in suite.instruments
         for name, scale in one.scales.items()
     }
     for unit in suite.units:
         for name in (PASSED_BY_UNIT[unit], UNFLAGGED_BY_UNIT[unit]):
-            found[name] = WatchedScore(Scale(), _lowest_chance(settings, None))
+            found[name] = _watched(Scale(), settings)
     for name in settings.feedback.scores:
         rule = settings.feedback.rule(name)
         # Without a rule only its values will tell, and numbers are the widest guess.
@@ -80,13 +88,19 @@ def _undeclared(name: str, settings: Settings, suite: EvaluatorSuite) -> Watched
     for one in suite.instruments:
         is_open = isinstance(one.evaluator, OwnEvaluator) and list(one.scales) == [one.name]
         if is_open and name.startswith(f"{one.name}."):
-            return WatchedScore(UNBOUNDED, _lowest_chance(settings, one.target.rate), one.name)
+            return _watched(UNBOUNDED, settings, one.target.rate, one.name)
     return None
 
 
-def _lowest_chance(settings: Settings, own_rate: float | None) -> float:
-    usual = [settings.sampling.rate, *(rule.rate for rule in settings.sampling.rules)]
-    return min(filter(None, usual), default=0) if own_rate is None else own_rate
+def _watched(
+    scale: Scale, settings: Settings, own_rate: float | None = None, evaluator: str | None = None
+) -> WatchedScore:
+    if own_rate is not None:
+        return WatchedScore(scale, own_rate, evaluator)
+    rules = settings.sampling.groups
+    chance = min((rule.rate for rule in rules if rule.rate), default=0)
+    minimums = (rule.min_per_day for rule in rules if rule.min_per_day and not rule.rate)
+    return WatchedScore(scale, chance, evaluator, min(minimums, default=None))
 
 
 def _problem(floor: Floor, scale: Scale, settings: Settings) -> tuple[str, str] | None:
