@@ -7,6 +7,7 @@ from shadowscore.cli import output
 from shadowscore.cli.results import show_audit, show_tallies
 from shadowscore.cli.status import show_run, show_status
 from shadowscore.demo.view import DemoFindings
+from shadowscore.scorer.incidents import grouped
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.wording import counted
 from shadowscore.workers.finishing import UnfinishedWork
@@ -24,12 +25,15 @@ class PrintedDemo:
                 output.emit(alert.to_json())
             return
         show_status(wiring.ledger, as_json=False, with_waiting=False)
-        for alert in found.open_alerts:
-            output.say(f"\n{alert.severity.upper()} {alert.kind}: {alert.summary}")
+        for incident in grouped(found.open_alerts):
+            lead, *others = incident.ranked
+            output.say(f"\n{lead.severity.upper()}: {lead.summary}")
             if dashboard:
-                output.say(f"  {dashboard.alert_url(alert.id)}")
-            for worst in alert.worst[:1]:
+                output.say(f"  {dashboard.alert_url(lead.id)}")
+            for worst in lead.worst[:1]:
                 output.say(f"  For example {worst.trace_id}: {worst.reason}")
+            for other in others:
+                output.say(f"  In the same incident: {other.summary}")
         output.say(f"\n{counted(found.ended_alerts, 'other alert')} came and went.")
         unapproved = found.unapproved_writes
         output.say(f"\nUnapproved writes: {len(unapproved):,} traces failed tool_approval.")

@@ -17,6 +17,7 @@ from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.scores import rollups
 from shadowscore.ledger.sql import database_now
 from shadowscore.scorer.alerts import ACCEPTABLE, Alert
+from shadowscore.scorer.drift.absence import applied_share
 from shadowscore.scorer.incidents import grouped
 from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
 from shadowscore.scorer.times import floor_time
@@ -83,6 +84,10 @@ def _evidence(db: Connection, site: Site, alert: Alert) -> dict[str, Any]:
     since = floor_time(alert.since, rollups.bucket_width(window))
     before = rollups.by_segment(db, key, since - site.drift.baseline, since, keys)
     during = rollups.by_segment(db, key, since, alert.until, keys)
+    if alert.kind == "not_applicable":
+        before, during = (
+            {one: applied_share(tally) for one, tally in own.items()} for own in (before, during)
+        )
     compared = [
         (one, before.get(one, Tally()), tally) for one, tally in during.items() if tally.count
     ]

@@ -13,6 +13,8 @@ from shadowscore.ledger.queue import budget, slices, traces
 from shadowscore.ledger.queue.funnel import funnel
 from shadowscore.ledger.review import audit, review
 from shadowscore.ledger.scores import instruments, outcomes, rollups
+from shadowscore.scorer.alerts import Alert
+from shadowscore.scorer.incidents import grouped
 from shadowscore.scorer.tally import Segment, Tally
 from shadowscore.scorer.times import floor_time
 from shadowscore.scorer.units import UNITS
@@ -27,10 +29,10 @@ def overview(request: Request, site: ThisSite, view: ThisView) -> Response:
     now = site.clock()
     with site.ledger.reading() as db:
         open_alerts = alerts.listed(db, only_open=True, limit=_MOST_ALERTS)
-        open_alerts.sort(
-            key=lambda alert: (alert.severity != "critical", alert.kind != "score_drop")
-        )
+        open_alerts.sort(key=_urgency)
         alerting = {alert.name: alert for alert in reversed(open_alerts)}
+        members = alerts.members(db, {alert.incident or alert.id for alert in open_alerts})
+        incidents = grouped({alert.id: alert for alert in [*open_alerts, *members]}.values())
         every = instruments.all_series(db)
         lines = [
             timeline(db, series, view.start, view.end, view.segment, site.drift.window)
@@ -47,7 +49,7 @@ def overview(request: Request, site: ThisSite, view: ThisView) -> Response:
             "overview",
             view=view,
             segments=segment_choices(db, site, view),
-            alerts=open_alerts,
+            incidents=incidents,
             alerting=alerting,
             charts=[Chart(one, floors=site.floors) for one in lines if one.total.count],
             without_values=[one for one in lines if not one.total.count],
@@ -71,6 +73,10 @@ def overview(request: Request, site: ThisSite, view: ThisView) -> Response:
             listed_until=listed and min(listed[1], now),
             lag_minutes=oldest and max(0, round((now - oldest).total_seconds() / 60)),
         )
+
+
+def _urgency(alert: Alert) -> tuple[bool, bool]:
+    return alert.severity != "critical", alert.kind != "score_drop"
 
 
 def segment_choices(db: Connection, site: Site, view: View) -> list[Segment]:

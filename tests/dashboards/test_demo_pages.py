@@ -13,7 +13,7 @@ pytestmark = pytest.mark.xdist_group("demo")
 
 def test_the_demo_finds_the_regression_its_segment_and_its_release(demo):
     (line,) = (
-        one for one in demo.project.log.splitlines() if one.startswith("CRITICAL score_drop: obl")
+        one for one in demo.project.log.splitlines() if one.startswith("CRITICAL: obligations")
     )
     assert 'in plan "enterprise"' in line
     assert 'release "2.4.0"' in line

@@ -1,11 +1,19 @@
 """What the detectors need from the ledger: who had each result, gaps, and people's acts."""
 
+import re
 from datetime import timedelta
 
-from sqlalchemy import insert
+from fastapi.testclient import TestClient
+from sqlalchemy import insert, update
 
+from shadowscore.dashboards.access import Access
+from shadowscore.dashboards.app import create_app
 from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.schema.alerts import alert_acts
+from shadowscore.ledger.schema.alerts import alerts as stored_alerts
+from shadowscore.workers.settings import parse_settings
+from shadowscore.workers.wiring import Wiring
+from tests.dashboards.pages import text_of
 from tests.doubles.traces import rag_trace
 from tests.workers import test_monitor
 
@@ -16,6 +24,14 @@ def add(days, first, count, **fields):
     """To the coming hour."""
     for number in range(first, first + count):
         days._langfuse.add(rag_trace(number, days.now + HOUR / 2, **fields))
+
+
+def page_of(days, path):
+    site = Wiring(parse_settings(""), {})
+    site.ledger = days.pipeline.ledger
+    reply = TestClient(create_app(site.site(Access())), base_url="http://127.0.0.1").get(path)
+    assert reply.status_code == 200
+    return text_of(reply.text)
 
 
 async def open_alerts(days, kind="score_drop"):
@@ -45,10 +61,29 @@ async def test_a_score_that_stops_applying_pages_and_ends_no_other_alert(days):
         await days.pass_hours(1, each=0)
     (alert,) = await open_alerts(days, "not_applicable")
     assert (alert.name, alert.severity, alert.count) == ("figures", "critical", 80)
+    (reason,) = (await days.pipeline.ledger.read(alerts.known, alert.id)).reasons
+    shown = page_of(days, f"/alerts/{alert.id}")
+    assert f"Commonest reasons Reason Times {reason.text} 80" in shown
+    assert re.search(r"How often it applied.* 100\.0% of \d+ 0\.0% of 80", shown)
+    overview = page_of(days, "/")
+    assert "1 critical incident" in overview
+    assert "other alert" in overview
     assert await open_alerts(days, "review_load")
     assert await open_alerts(days)
     await days.pass_hours(3)
     assert not await days.pipeline.ledger.read(alerts.listed, only_open=True, name="figures")
+
+
+async def test_a_slow_decline_has_a_page_with_its_reasons(days):
+    await days.pass_hours(1, bad_every=1)
+    (alert,) = await open_alerts(days)
+    slow = alert.model_copy(update={"gradual": True, "since": alert.since - 24 * 28 * HOUR})
+    with days.pipeline.ledger.writing() as db:
+        db.execute(update(stored_alerts).filter_by(id=alert.id).values(body=slow.model_dump_json()))
+        reason = alerts.known(db, alert.id).reasons[0]
+    shown = page_of(days, f"/alerts/{alert.id}")
+    assert "This crept in slowly" in shown
+    assert f"{reason.text} {reason.count}" in shown
 
 
 async def test_an_accept_leaves_other_alerts_their_baseline_and_can_be_undone(days):
