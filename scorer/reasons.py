@@ -15,16 +15,17 @@ _SEVERAL = re.compile(r"…(?:,? …)+")
 
 
 def commonest(found: Iterable[Reason]) -> tuple[Reason, ...]:
-    """Reasons that differ only in their figures and quotations count as one."""
+    """Reasons that differ only in figures and quotations count as one, with an example."""
     alike: defaultdict[str, list[Reason]] = defaultdict(list)
     for one in found:
         if text := one_line(one.text):
             alike[_SEVERAL.sub("…", _PARTICULARS.sub("…", text))].append(one)
     merged = []
-    for pattern, same in alike.items():
-        texts = {one_line(one.text) for one in same}
-        text, count = texts.pop() if len(texts) == 1 else pattern, sum(one.count for one in same)
-        merged.append(Reason(text=text, count=count, trace_id=same[0].trace_id))
+    for same in alike.values():
+        example, count = max(same, key=lambda one: one.count), sum(one.count for one in same)
+        text = one_line(example.text)
+        text += " (or similar)" if any(one_line(one.text) != text for one in same) else ""
+        merged.append(Reason(text=text, count=count, trace_id=example.trace_id))
     return tuple(sorted(merged, key=lambda one: (-one.count, one.text))[:_MOST])
 
 

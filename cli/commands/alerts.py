@@ -129,6 +129,10 @@ def accept(
     from shadowscore.ledger.alerts import alerts as stored
 
     _act(config, as_json, lambda db: stored.accept(db, alert_id, options.person(by), note))
+    output.note(
+        "Its baseline starts again where the alert began. If that is under 12 windows ago, the "
+        "score cannot alert until it has them; `shadowscore alerts` says for how long."
+    )
 
 
 @group.command()

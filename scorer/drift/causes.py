@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from shadowscore.scorer.drift.baseline import Baseline
 from shadowscore.scorer.drift.discounting import HeavyUser
 from shadowscore.scorer.drift.history import History
+from shadowscore.scorer.drift.level import BaselineLevel
 from shadowscore.scorer.drift.settings import VERSION_KEYS, DriftSettings
 from shadowscore.scorer.drift.windows import Window, without
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
@@ -16,7 +17,9 @@ from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 # As a log likelihood ratio: a segment must explain the results 7 times better than all traffic.
 _BETTER_BY = 2
 _CHANCE_SIGMAS = 2.5
-_MOST_NEWCOMERS = 5
+_MOST_NAMED = 5
+# Segments that were picked for being low differ from the rest by chance too.
+_CLEARLY, _GAP_SIGMAS = 0.001, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,31 @@ def _moved_to(results: Window, baseline: Baseline, key: str) -> Segment | None:
     return min(grown, key=lambda segment: effects[segment], default=None)
 
 
+def fallen_together(results: Window, baseline: Baseline) -> tuple[Segment, ...]:
+    """A few values of one key that have clearly fallen, while its other values clearly have not."""
+    for key in sorted({key for key, _ in results} - {""}):
+        levels = {one: level for one in results if one[0] == key and (level := baseline.level(one))}
+        fallen = [one for one, level in levels.items() if level.tail(results[one]) < _CLEARLY]
+        rest = [one for one in levels if one not in fallen]
+        if rest and 1 < len(fallen) <= _MOST_NAMED:
+            (low, low_error), (high, high_error) = (
+                _drop(some, results, levels) for some in (fallen, rest)
+            )
+            if high < low / 4 and low - high > _GAP_SIGMAS * math.hypot(low_error, high_error):
+                return tuple(sorted(fallen, key=lambda one: results[one].mean or 0))
+    return ()
+
+
+def _drop(
+    segments: Collection[Segment], results: Window, levels: Mapping[Segment, BaselineLevel]
+) -> tuple[float, float]:
+    """Of those segments together, and its standard error if they had fallen as all traffic did."""
+    weight = sum(results[one].weight for one in segments)
+    drop = sum(levels[one].mean * results[one].weight - results[one].total for one in segments)
+    count = sum(results[one].effective_count for one in segments)
+    return drop / weight, math.sqrt((results[ALL_TRAFFIC].variance or 0) / count)
+
+
 def newcomers(
     history: History, baseline: Baseline, since: datetime, until: datetime, settings: DriftSettings
 ) -> tuple[Segment, ...]:
@@ -70,9 +98,7 @@ def newcomers(
     new = (one for start in around for one in history.windows[start] if one not in before)
     versions = dict.fromkeys(one for one in new if known and one[0] in VERSION_KEYS)
     results = history.summed(since, until) if versions else {}
-    return tuple(one for one in versions if _holds_the_drop(one, results, baseline))[
-        :_MOST_NEWCOMERS
-    ]
+    return tuple(one for one in versions if _holds_the_drop(one, results, baseline))[:_MOST_NAMED]
 
 
 def _holds_the_drop(segment: Segment, results: Window, baseline: Baseline) -> bool:

@@ -85,6 +85,11 @@ class History:
             self._on_weekdays[start] = self._weekend.taken_out_of(self.windows[start])
         return self._on_weekdays[start]
 
+    def offset(self, start: datetime, segment: Segment) -> float:
+        """How much higher than on weekdays the mean usually is then."""
+        weekend = self._weekend
+        return weekend.offset(segment)[0] if weekend and weekend.covers(start) else 0
+
     def summed(self, start: datetime, end: datetime) -> dict[Segment, Tally]:
         return summed(map(self.window, self.between(start, end)))
 
@@ -92,10 +97,8 @@ class History:
         """A segment's results as they were, and how much of their mean is owed to the weekend."""
         starts = [one for one in self.between(start, end) if segment in self.windows[one]]
         found = summed({segment: self.windows[one][segment]} for one in starts)[segment]
-        if self._weekend is None:
-            return found, 0
-        covered = sum(self.windows[t][segment].weight for t in starts if self._weekend.covers(t))
-        return found, self._weekend.offset(segment)[0] * covered / found.weight
+        owed = sum(self.offset(one, segment) * self.windows[one][segment].weight for one in starts)
+        return found, owed / found.weight
 
     def without(self, segment: Segment) -> "History":
         if segment not in self._rests:

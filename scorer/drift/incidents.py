@@ -7,7 +7,13 @@ from typing import NamedTuple
 from shadowscore.scorer.alerts import Alert, AlertChange, AlertKind, Notice, Severity
 from shadowscore.scorer.drift import wording
 from shadowscore.scorer.drift.baseline import Baseline
-from shadowscore.scorer.drift.causes import Cause, cause_of, heaviest_user, newcomers
+from shadowscore.scorer.drift.causes import (
+    Cause,
+    cause_of,
+    fallen_together,
+    heaviest_user,
+    newcomers,
+)
 from shadowscore.scorer.drift.history import History
 from shadowscore.scorer.drift.memory import CusumState, DetectorState, Incident
 from shadowscore.scorer.drift.settings import VERSION_KEYS, DriftSettings
@@ -116,12 +122,17 @@ class Incidents:
         }
         alert = alert.model_copy(update=figures)
         text = wording.summary(alert, history.scale, self.unit, best_until=baseline.fit.end)
+        if incident.confirmed and alert.segment == ALL_TRAFFIC:
+            counted = self.watched(now.people.history.summed(*times))
+            incident.within = fallen_together(counted, now.people.baseline)
+            parts = {one: history.measured(*times, one)[0] for one in incident.within}
+            text += wording.places(parts, alert, history.scale, self.unit)
         user = heaviest_user(history, segment, *times, usual)
         if user and user.explains(results, usual):
             text += " " + wording.user_share(user, results, alert, history.scale, self.unit)
         incident.alert = alert.model_copy(update={"summary": text})
-        counted, offset = now.people.history.measured(*times, segment)
-        incident.drop = now.people.baseline.mean(segment) + offset - (counted.mean or 0)
+        people, offset = now.people.history.measured(*times, segment)
+        incident.drop = now.people.baseline.mean(segment) + offset - (people.mean or 0)
         return incident.drop
 
     def follow(self, now: Moment, incident: Incident) -> None:
@@ -141,6 +152,12 @@ class Incidents:
         dropped = min(
             dropped, level.mean_after(_SMALLEST_SLIDE if alert.gradual else _SMALLEST_DROP)
         )
+        # Where the weekend's usual level is as low as the incident's, a weekend shows no recovery.
+        if (
+            history.offset(now.start, segment) - history.offset(alert.since, segment)
+            < -measured / 2
+        ):
+            return
         against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
         incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
         if incident.recovery >= _RECOVERED:
@@ -151,8 +168,12 @@ class Incidents:
                 watched = self.watched(history.summed(alert.since, now.end))
                 found = cause_of(watched, baseline, watched).segment
                 incident.alert = alert.model_copy(update={"segment": found})
+            known = {alert.segment, *incident.within}
             drop = self._measure(now, incident)
-            if incident.alert.segment != alert.segment or drop > 1.5 * incident.told_drop:
+            if {
+                incident.alert.segment,
+                *incident.within,
+            } - known or drop > 1.5 * incident.told_drop:
                 incident.told_drop = drop
                 now.notices.append(Notice(change="updated", alert=incident.alert))
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from shadowscore.scorer.alerts import Alert
 from shadowscore.scorer.drift.baseline import Fit
 from shadowscore.scorer.drift.weekends import Weekend
+from shadowscore.scorer.tally import Segment
 from shadowscore.scorer.times import EPOCH
 
 _REMEMBERED_INCIDENTS, _REMEMBERED_ACCEPTANCES = 20, 5
@@ -25,6 +26,8 @@ class Incident:
     """The size of the drop at the last news."""
     drop: float | None = None
     """Its size now, with each person counted once."""
+    within: tuple[Segment, ...] = ()
+    """For an alert on all traffic: the several segments in which the drop lies."""
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """The sentence that says what fell."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from shadowscore.scorer.alerts import Alert, shown_segment
@@ -52,6 +53,19 @@ def summary(alert: Alert, scale: Scale, unit: Unit, best_until: datetime) -> str
     return text
 
 
+def places(parts: Mapping[Segment, Tally], alert: Alert, scale: Scale, unit: Unit) -> str:
+    each = []
+    for one, own in parts.items():
+        level = _level_text(own.mean or 0, alert, scale)
+        each.append(f"{segment_text(one)} ({level} on {counted(own.count, unit)})")
+    return f" It lies in {' and '.join(each)}." if each else ""
+
+
+def _level_text(mean: float, alert: Alert, scale: Scale) -> str:
+    """Detectors watch the good share, and alerts on flags and missing verdicts give the bad one."""
+    return value_text(mean if alert.kind in ("score_drop", "mix_shift") else 1 - mean, scale)
+
+
 def user_share(user: UserShare, results: Tally, alert: Alert, scale: Scale, unit: Unit) -> str:
     own, who = user.tally, user.person.partition(" ")[0]
     text = f"One {who} had {own.count:,} of these {unit}s ({own.count / results.count:.0%})"
@@ -62,8 +76,7 @@ def user_share(user: UserShare, results: Tally, alert: Alert, scale: Scale, unit
         )
     if results.count > own.count:
         rest = (results.total - own.total) / (results.weight - own.weight)
-        rest = rest if alert.kind in ("score_drop", "mix_shift") else 1 - rest
-        text += f"; everyone else is at {value_text(rest, scale)}"
+        text += f"; everyone else is at {_level_text(rest, alert, scale)}"
     return f"{text}."
 
 

@@ -163,7 +163,10 @@ def test_an_accept_closes_one_alert_and_can_be_undone_once(channel):
 def test_reasons_that_differ_only_in_figures_count_as_one():
     texts = ["No source for 12, 1.5%.", "No source for $40.", 'It said "no".', ""]
     found = commonest(Reason(text=text, count=2) for text in texts)
-    assert [(one.text, one.count) for one in found] == [("No source for ….", 4), (texts[2], 2)]
+    assert [(one.text, one.count) for one in found] == [
+        (f"{texts[0]} (or similar)", 4),
+        (texts[2], 2),
+    ]
 
 
 def test_pages_and_commands_show_incidents_and_end_snoozes_and_accepts(project):
@@ -201,4 +204,6 @@ def test_a_history_gives_one_incident_and_its_reasons(project):
     project.write("scores.jsonl", rows)
     a, b = project("drift", "scores.jsonl", "--json").rows
     assert a["incident"] == b["incident"] is not None
-    assert a["reasons"] == [{"text": f"{a['name']} lacks ….", "count": 15, "trace_id": None}]
+    assert a["reasons"] == [
+        {"text": f"{a['name']} lacks 0. (or similar)", "count": 15, "trace_id": None}
+    ]

@@ -69,6 +69,26 @@ def test_one_bad_weekend_does_not_excuse_the_next():
     assert [hour_of(one) // WEEK for one in Traffic().add(range(4 * WEEK), rate).pages()] == [1, 3]
 
 
+@pytest.mark.parametrize(("low", "ends_in_the_weekend"), [(0.75, False), (0.3, True)])
+def test_a_usual_weekend_is_no_recovery_from_a_drop_to_its_level(low, ends_in_the_weekend):
+    usual, drop = weekends(lower=0.15), range(2 * WEEK + 3 * DAY, 2 * WEEK + 5 * DAY)
+    traffic = Traffic().add(range(3 * WEEK + DAY), lambda h: low if h in drop else usual(h))
+    (end,) = traffic.news("resolved", after=drop.start)
+    assert (hour_of(end) <= 3 * WEEK) == ends_in_the_weekend
+
+
+@pytest.mark.parametrize(("others", "named"), [(0.95, True), (0.6, False)])
+def test_several_segments_that_fall_while_the_rest_does_not_are_named(others, named):
+    traffic = Traffic()
+    for name, low in {"billing": 0.4, "search": 0.5, "faq": others, "help": others}.items():
+        traffic.add(range(DAY), 0.95, 40, [("name", name)]).add([DAY], low, 40, [("name", name)])
+    (alert,) = traffic.pages()
+    places = (
+        'It lies in name "billing" (40.0% on 40 traces) and name "search" (50.0% on 40 traces).'
+    )
+    assert (alert.segment, alert.summary.endswith(places)) == (ALL_TRAFFIC, named)
+
+
 def test_a_weekend_that_fails_more_often_has_a_wider_band():
     bands = Traffic().add(range(3 * WEEK), weekends(lower=0.4)).history.replay().bands[SUPPORT]
     friday, saturday = (bands[2 * WEEK + hour] for hour in (110, 130))
