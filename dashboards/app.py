@@ -9,7 +9,17 @@ from starlette.exceptions import HTTPException
 
 from shadowscore.dashboards import metrics
 from shadowscore.dashboards.guard import guard, require_token
-from shadowscore.dashboards.pages import alerts, desk, judge, overview, runs, score, summary, trace
+from shadowscore.dashboards.pages import (
+    alerts,
+    canary,
+    desk,
+    judge,
+    overview,
+    runs,
+    score,
+    summary,
+    trace,
+)
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.site import Site
 from shadowscore.scorer.errors import InputError, ShadowscoreError
@@ -22,7 +32,7 @@ def create_app(site: Site) -> FastAPI:
     app.mount(
         "/static", StaticFiles(directory=Path(__file__).with_name("static"), follow_symlink=True)
     )
-    for module in (overview, score, alerts, trace, desk, judge, runs, summary, metrics):
+    for module in (overview, score, alerts, canary, trace, desk, judge, runs, summary, metrics):
         app.include_router(module.router)
     for expected in (HTTPException, RequestValidationError, ShadowscoreError):
         app.add_exception_handler(expected, _explain)

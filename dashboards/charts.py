@@ -52,7 +52,7 @@ class Chart:
         least = width / 10 if 0 < width < LARGEST_VALUE else abs(high) / 10 or 1
         # Ticks that floats cannot tell apart would give the plot no height.
         least = max(least, abs(high) / 1e9, 1 / LARGEST_VALUE)
-        self._tick = _round_step(max(high - low, least) / 3)
+        self._tick = round_step(max(high - low, least) / 3)
         self._top = math.ceil(high / self._tick - 1e-9) * self._tick
         self._bottom = math.floor(min(low, high - least) / self._tick + 1e-9) * self._tick
         if scale.low is not None and self._bottom < scale.low <= low:
@@ -90,21 +90,21 @@ class Chart:
 
     @property
     def line(self) -> str:
-        return "".join(_path([(one.x, one.y) for one in run]) + "h0" for run in self._unbroken())
+        return "".join(svg_path([(one.x, one.y) for one in run]) + "h0" for run in self._unbroken())
 
     @property
     def baseline(self) -> str:
         if self.level is not None:
             return f"M0 {self.y(self.level)}H100"
         return "".join(
-            _path([(one.x, self.y(one.point.baseline or 0)) for one in run])
+            svg_path([(one.x, self.y(one.point.baseline or 0)) for one in run])
             for run in self._banded()
         )
 
     @property
     def band(self) -> str:
         return "".join(
-            _path(
+            svg_path(
                 [(one.x, self.y(one.point.high or 0)) for one in run]
                 + [(one.x, self.y(one.point.low or 0)) for one in reversed(run)]
             )
@@ -147,10 +147,10 @@ class Chart:
         ]
 
 
-def _path(corners: Sequence[tuple[float, float]]) -> str:
+def svg_path(corners: Sequence[tuple[float, float]]) -> str:
     return "M" + "L".join(f"{x} {y}" for x, y in corners)
 
 
-def _round_step(rough: float) -> float:
+def round_step(rough: float) -> float:
     unit = 10.0 ** math.floor(math.log10(rough))
     return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)

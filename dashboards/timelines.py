@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
+from shadowscore.dashboards import links
 from shadowscore.ledger.alerts import bands
 from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.scores import events, rollups
@@ -30,6 +31,7 @@ _MULTIPLES = (1, 2, 3, 4, 6, 12, 24, 48, 96, 168, 360, 720, 1440)
 class ChartMark:
     at: datetime
     text: str
+    link: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,5 +124,6 @@ def marks(db: Connection, start: datetime, end: datetime) -> list[ChartMark]:
     for day, segment in sorted(new)[-_MOST_MARKS:]:
         at = rollups.first_bucket(db, segment, day)
         if stored and at and max(start, stored[0] + timedelta(hours=1)) <= at < end:
-            found.append(ChartMark(at, segment_text(segment)))
+            canary = links.path("/canary", by=segment[0], new=segment[1])
+            found.append(ChartMark(at, segment_text(segment), canary))
     return sorted(found, key=lambda one: one.at)[-_MOST_MARKS:]

@@ -76,6 +76,10 @@ def not_applicable(row: Row) -> tuple[str, str, datetime] | None:
     return name, as_text(_cell(row, "instrument")) or "", timestamp
 
 
+def cost_and_latency(row: Row) -> tuple[float | None, float | None]:
+    return as_number(_cell(row, "cost_usd")), as_number(_cell(row, "latency_s"))
+
+
 def segments_in(row: Row, columns: Sequence[str]) -> tuple[Segment, ...]:
     return tuple((column, one) for column in columns for one in _values(row, column))
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, null, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from shadowscore.ledger.feedback import series as feedback_series
 from shadowscore.ledger.feedback.scores import score_of
@@ -34,7 +34,7 @@ def between(
 ) -> list[Reading]:
     within = [] if segment == ALL_TRAFFIC else [in_segment(segment)]
     is_verdict, found = series.name in PASSED_BY_UNIT.values(), []
-    for row, result, chance in _in_order(db, series, start, end, within):
+    for row, result, chance in in_order(db, series, start, end, within):
         # As on the chart, an undecided trace has not failed.
         value = 1 if is_verdict and result.label == UNCERTAIN else result.value
         if value is not None and abs(value) <= LARGEST_VALUE and chance:
@@ -50,7 +50,7 @@ def parts(
 ) -> Iterator[tuple[datetime, list[Part]]]:
     """Window by window, the results that have a user or a session."""
     has_person = traces.c.user_id.is_not(None) | traces.c.session_id.is_not(None)
-    found = _in_order(db, series, start, end, [has_person])
+    found = in_order(db, series, start, end, [has_person])
     for window, own in groupby(found, key=lambda one: floor_time(one[0].timestamp, width)):
         sums: defaultdict[tuple[str | None, str | None, str | None], Tally] = defaultdict(Tally)
         for row, result, chance in own:
@@ -68,13 +68,14 @@ def _person(row: Row[Any], series: Series) -> str | None:
     return person_of(row.user_id, row.session_id or alone)
 
 
-def _in_order(
+def in_order(
     db: Connection,
     series: Series,
     start: datetime,
     end: datetime,
     conditions: list[ColumnElement[bool]],
 ) -> Iterator[_Found]:
+    """`conditions` are on `traces`. Feedback ignores them, as most of it has no row there."""
     if series.role == "feedback":
         return _of_feedback(db, series, start, end)
     kinds = (kind(db, series, start, end, conditions) for kind in (_stored, _counted))
@@ -130,7 +131,7 @@ def _of_feedback(
         own = (traces.c.trace_id == feedback.c.whole_id) & (traces.c.source == feedback.c.source)
         rest = (column for column in feedback.c if column.name != "session_id")
         session = func.coalesce(feedback.c.session_id, traces.c.session_id).label("session_id")
-        query = select(*rest, session, traces.c.user_id, null().label("segments"))
+        query = select(*rest, session, traces.c.user_id, *traces.c["segments", "probability"])
         query = query.outerjoin(traces, own).where(feedback.c.name == meaning.score)
         query = query.where(feedback.c.timestamp >= start, feedback.c.timestamp < end)
         rows: Iterable[Any] = db.execute(query.order_by(feedback.c.timestamp, feedback.c.id))

@@ -1,0 +1,1 @@
+"""Two versions of an application, compared on their own traffic."""
