@@ -12,7 +12,7 @@ from shadowscore.ledger.feedback import erasure as feedback
 from shadowscore.ledger.offline import runs
 from shadowscore.ledger.queue import outbox
 from shadowscore.ledger.queue.traces import TraceState
-from shadowscore.ledger.schema.offline import anchors
+from shadowscore.ledger.schema.offline import anchors, trial_verdicts
 from shadowscore.ledger.schema.pipeline import cases, judgements, results, traces, unit_traces
 from shadowscore.ledger.schema.review import labels
 from shadowscore.ledger.scores import counts
@@ -21,7 +21,7 @@ from shadowscore.ledger.sql import chunks, database_now
 from shadowscore.scorer.times import EPOCH
 from shadowscore.scorer.units import Unit
 
-REMOVED = "(text removed)"
+REMOVED = runs.REMOVED
 _BATCH = 500
 _PRUNED_UNTIL = "results_pruned_until"
 
@@ -92,15 +92,17 @@ def erase_user(db: Connection, user_id: str) -> Counter[Unit]:
         _remove_text(db, some, "its user's text was erased first")
     db.execute(update(unit_traces).filter_by(user_id=user_id).values(user_id=None))
     db.execute(delete(anchors).where(anchors.c.user_id == user_id))
-    runs.erase_user(db, user_id, REMOVED)
+    runs.erase_user(db, user_id)
     return Counter(row.unit for row in rows)
 
 
 def _remove_text(db: Connection, keys: Sequence[int], why: str) -> None:
     db.execute(delete(cases).where(cases.c.trace_key.in_(keys)))
     db.execute(delete(judgements).where(judgements.c.trace_key.in_(keys)))
+    db.execute(delete(trial_verdicts).where(trial_verdicts.c.trace_key.in_(keys)))
     # Reasons and details quote the case.
     quoting = update(results).where(results.c.trace_key.in_(keys), results.c.role != "trace")
     db.execute(quoting.values(reason=REMOVED, details=None))
     outbox.withdraw(db, keys, why)
+    runs.remove_copies(db, keys)
     quotes.remove_by_key(db, keys, REMOVED)

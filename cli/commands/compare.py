@@ -20,7 +20,17 @@ def register(app: typer.Typer) -> None:
 
 
 def compare(
-    file: options.File,
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE|RUN_A", help="A file of pairs, or the first of two runs."),
+    ],
+    other: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RUN_B]",
+            help="A run is an id or a results file. `recorded` is the other run's traces.",
+        ),
+    ] = None,
     out: Out = None,
     release: options.Release = False,
     config: options.Config = None,
@@ -33,7 +43,10 @@ def compare(
     from shadowscore.workers.wiring import Wiring
 
     wiring, given = Wiring.load(config), InputFile(file, "compare" if release else None)
-    found, pairs, outage = comparing.compare(wiring, given)
+    if other is None:
+        found, pairs, outage = comparing.compare(wiring, given)
+    else:
+        found, pairs, outage = comparing.compare_runs(wiring, str(file), other)
     if out:
         _write_pairs(out, pairs)
     if as_json:
@@ -59,8 +72,15 @@ def _write_pairs(path: Path, pairs: "list[Pair]") -> None:
 
 
 def _show(found: "Comparison") -> None:
+    from shadowscore.cli.paired_text import show_changes
     from shadowscore.scorer.calibration.wording import figure
 
+    if found.runs:
+        output.say(f"{found.name}, in points of 100:")
+        show_changes(found.scores, "A", "B")
+        output.say("\n".join([*found.notes, ""]))
+        if found.judge is None:
+            return
     rows = [
         ("Pairs", f"{found.pairs:,}, of which {found.unscored:,} unscored"),
         ("A wins, B wins", f"{found.a_wins:,}, {found.b_wins:,}"),

@@ -19,7 +19,7 @@ def register(app: typer.Typer) -> None:
 
 
 def evaluate(
-    file: options.File,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The eval set.")] = None,
     model: Annotated[
         str | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Default: the answers that the set holds."),
@@ -27,6 +27,24 @@ def evaluate(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="For the results JSON.")] = None,
     concurrency: Annotated[int, typer.Option(min=1, max=4096, help="Of the model function.")] = 8,
     resume: Annotated[str | None, typer.Option(metavar="RUN_ID")] = None,
+    from_traces: Annotated[
+        bool,
+        typer.Option(
+            "--from-traces",
+            help="Draw the cases from sampled traces, by default of the last 7 days, and compare "
+            "with the recorded answers. Your function is really called, side effects and all.",
+        ),
+    ] = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    size: Annotated[int | None, typer.Option(min=1, help="Traces to draw. Default: 200.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the draw. Default: 0.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=GLOB", help="Draw only these. Repeatable.")
+    ] = None,
+    by_session: Annotated[
+        bool, typer.Option("--by-session", help="Count sessions, where user ids are not people.")
+    ] = False,
     release: options.Release = False,
     config: options.Config = None,
     as_json: options.Json = False,
@@ -36,19 +54,32 @@ def evaluate(
 
     from shadowscore.scorer.checks.own_code import load
     from shadowscore.workers.offline.evaluating import EvalRequest, run_eval
+    from shadowscore.workers.offline.from_traces import draw_of, request_for
     from shadowscore.workers.offline.inputs import InputFile
     from shadowscore.workers.wiring import Wiring
 
-    wiring, given = Wiring.load(config), InputFile(file, "eval" if release else None)
+    if from_traces == bool(file):
+        raise InputError("Give either an eval set's FILE or --from-traces.")
+    if not from_traces and (since or until or size or seed is not None or where or by_session):
+        raise InputError(
+            "--since, --until, --size, --seed, --where and --by-session need --from-traces."
+        )
+    wiring, given = Wiring.load(config), file and InputFile(file, "eval" if release else None)
     try:
         model_fn = load(model, Path())[0] if model else None
     except ValueError as error:
         raise InputError(f"--model: {str(error).replace('`use`', 'it')}.") from None
-    fields, whole = wiring.settings.fields, "session" in wiring.suite.units
-    cases = list(given.cases(fields, needs_answer=not model, once_each=True, for_sessions=whole))
-    request = EvalRequest(
-        model_fn, model or "recorded", cases, file.name, concurrency, resume, release
-    )
+    name = model or "recorded"
+    if given:
+        fields, whole = wiring.settings.fields, "session" in wiring.suite.units
+        cases = list(
+            given.cases(fields, needs_answer=not model, once_each=True, for_sessions=whole)
+        )
+        request = EvalRequest(model_fn, name, cases, given.path.name, concurrency, resume, release)
+    else:
+        start, end = options.time_range(since, until)
+        draw = draw_of(start, end, size, seed, where or (), by_session=by_session)
+        request = request_for(wiring, draw, model_fn, name, concurrency, resume)
     run, outage = asyncio.run(run_eval(wiring, request))
     if out:
         _save(run, out)
@@ -58,10 +89,13 @@ def evaluate(
         _show(run)
     if outage:
         raise outage
-    given.raise_if_bad()
+    if given:
+        given.raise_if_bad()
 
 
 def _show(run: "Run") -> None:
+    from shadowscore.cli.paired_text import show_changes
+    from shadowscore.scorer.gate.paired import fairness_notes
     from shadowscore.scorer.gate.run import PASSED
 
     rows = (
@@ -80,6 +114,10 @@ def _show(run: "Run") -> None:
         output.say(run.idle_note)
     if errors := [item.error for item in run.items if item.error]:
         output.say(f"The model function failed on {counted(len(errors), 'case')}: {errors[0]}")
+    if run.draw:
+        output.say("\nAgainst the recorded answers, in points of 100:")
+        show_changes(run.against_recorded, "recorded", "candidate")
+        output.say("\n".join(fairness_notes(run)))
 
 
 def _save(run: "Run", path: Path) -> None:

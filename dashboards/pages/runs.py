@@ -11,6 +11,7 @@ from shadowscore.ledger.offline import runs
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate.changes import MetricChange
 from shadowscore.scorer.gate.decision import decide
+from shadowscore.scorer.gate.paired import fairness_notes
 from shadowscore.scorer.gate.run import PASSED, RunItem
 
 router = APIRouter(prefix="/runs")
@@ -29,23 +30,28 @@ def one(request: Request, site: ThisSite, run_id: str, score: str = "") -> Respo
     with site.ledger.reading() as db:
         if (run := runs.get(db, run_id)) is None:
             raise HTTPException(404, "There is no such run.")
-        baseline = runs.last_green(db, run)
+        baseline = None if run.draw else runs.last_green(db, run)
     known = tuple(name for name in site.gate.metrics if name in (PASSED, *run.scores))
     settings = site.gate.model_copy(update={"metrics": known})
     changes: Sequence[MetricChange] = ()
     notes: Sequence[str] = ()
-    if run.finished_at:
+    if run.draw:
+        notes = [run.draw.text(run.size), *fairness_notes(run)]
+    elif run.finished_at:
         try:
             decision = decide(run, baseline, settings, site.upgrade)
         except InputError as error:
             decision = replace(decide(run, None, settings), notes=[str(error)])
         baseline, changes, notes = decision.baseline, decision.changes, decision.notes
     before = {item.id: item for item in baseline.items} if baseline else {}
+    before |= {item.id: item.recorded for item in run.items if item.recorded}
     score = score or next((one.name for one in changes if one.problem), PASSED)
 
-    def worst_first(item: RunItem) -> tuple[bool, float]:
-        result = item.result(score)
-        return (True, 0) if result is None or result.value is None else (False, result.value)
+    def worst_first(item: RunItem) -> tuple[bool, float, float]:
+        result, earlier = item.result(score), item.recorded and item.recorded.result(score)
+        if result is None or result.value is None:
+            return True, 0, 0
+        return False, result.value, -((earlier and earlier.value) or 0)
 
     items = [(item, before.get(item.id)) for item in sorted(run.items, key=worst_first)]
     return page(

@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, insert, select, update
 
+from shadowscore.ledger import state
 from shadowscore.ledger.schema.offline import run_items, runs
-from shadowscore.ledger.sql import database_now, upsert
+from shadowscore.ledger.schema.pipeline import cases, traces
+from shadowscore.ledger.sql import chunks, database_now, upsert
 from shadowscore.scorer.gate.run import Run, RunItem
 from shadowscore.scorer.gate.upgrade import is_upgrade
 
 if TYPE_CHECKING:
     from shadowscore.scorer.gate.comparison import Comparison
+
+REMOVED = "(text removed)"
+_COPIES = "run_copies:"
+"""With a trace's key, it names the run items that hold that trace's text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,12 @@ def save(db: Connection, run: Run) -> None:
 
 
 def save_items(db: Connection, run_id: str, items: Sequence[tuple[int, RunItem]]) -> None:
+    """An item that was drawn from a trace has its text only while the trace does."""
+    kept = _note_copies(db, run_id, {item.id: at for at, item in items if item.recorded})
+    items = [
+        (position, _without_text(item) if item.recorded and item.id not in kept else item)
+        for position, item in items
+    ]
     statement = upsert(db, run_items)
     again = {"body": statement.excluded.body}
     rows = [
@@ -53,6 +65,19 @@ def save_items(db: Connection, run_id: str, items: Sequence[tuple[int, RunItem]]
         db.execute(
             statement.on_conflict_do_update(index_elements=run_items.primary_key, set_=again), rows
         )
+
+
+def _note_copies(db: Connection, run_id: str, positions: dict[str, int]) -> set[str]:
+    """Gives the ids of the traces that still have their text. The lock holds off its removal."""
+    query = select(traces.c.key, traces.c.trace_id).join(cases, cases.c.trace_key == traces.c.key)
+    query = query.order_by(traces.c.key).with_for_update(of=cases)
+    kept = set()
+    for some in chunks(list(positions)):
+        for key, trace_id in db.execute(query.where(traces.c.trace_id.in_(some))).all():
+            copies = state.get(db, f"{_COPIES}{key}") or {}
+            state.put(db, f"{_COPIES}{key}", copies | {run_id: positions[trace_id]})
+            kept.add(trace_id)
+    return kept
 
 
 def get(db: Connection, run_id: str) -> Run | None:
@@ -101,15 +126,34 @@ def mark(db: Connection, run: Run, *, green: bool) -> None:
     db.execute(update(runs).filter_by(id=run.eval_run_id).values(green=green))
 
 
-def erase_user(db: Connection, user_id: str, replacement: str) -> None:
-    for row in db.execute(select(run_items).filter_by(user_id=user_id)).all():
-        item, blank = RunItem.model_validate_json(row.body), {"reason": replacement, "details": {}}
-        scores = {name: one.model_copy(update=blank) for name, one in item.scores.items()}
-        erased = {"case": None, "scores": scores, "error": item.error and replacement}
+def erase_user(db: Connection, user_id: str) -> None:
+    _remove_text(db, user_id=user_id)
+
+
+def remove_copies(db: Connection, trace_keys: Sequence[int]) -> None:
+    """The text that runs took from these traces, and the candidates' answers to it."""
+    for name, copies in state.get_many(db, [f"{_COPIES}{key}" for key in trace_keys]).items():
+        for run_id, position in copies.items():
+            _remove_text(db, run_id=run_id, position=position)
+        state.put(db, name, None)
+
+
+def _remove_text(db: Connection, **which: object) -> None:
+    for row in db.execute(select(run_items).filter_by(**which)).all():
+        body = _without_text(RunItem.model_validate_json(row.body)).model_dump_json()
         chosen = update(run_items).filter_by(run_id=row.run_id, position=row.position)
-        db.execute(
-            chosen.values(user_id=None, body=item.model_copy(update=erased).model_dump_json())
-        )
+        db.execute(chosen.values(user_id=None, body=body))
+
+
+def _without_text(item: RunItem) -> RunItem:
+    blank = {"reason": REMOVED, "details": {}}
+    removed = {
+        "case": None,
+        "scores": {name: one.model_copy(update=blank) for name, one in item.scores.items()},
+        "error": item.error and REMOVED,
+        "recorded": item.recorded and _without_text(item.recorded),
+    }
+    return item.model_copy(update=removed)
 
 
 def add_comparison(db: Connection, found: "Comparison") -> None:

@@ -81,7 +81,10 @@ class _Cases:
 
     def add(self, earlier: RunItem | None, item: RunItem) -> None:
         name, scale = self.name, self.score.scale if self.score else Scale()
-        new, old = _points(item, name, scale), _points(earlier, name, scale) if earlier else None
+        new, old = (
+            points_of(item, name, scale),
+            points_of(earlier, name, scale) if earlier else None,
+        )
         if isinstance(new, float):
             self.scored.append(new)
         else:
@@ -91,7 +94,7 @@ class _Cases:
         elif old is _NoPoints.NOT_APPLICABLE and isinstance(new, float):
             self.newly_applying.append((item, 100 if _failed(item, name) else new, new))
         elif earlier and _NoPoints.UNDECIDED in (old, new):
-            alike = _on_common_evaluators(earlier, item) if name == PASSED else None
+            alike = on_common_evaluators(earlier, item) if name == PASSED else None
             self.pairs += [alike] if alike else []
             self.uncompared += _failed(item, name) and not (alike and alike[2] == 0)
 
@@ -176,7 +179,7 @@ def _failed(item: RunItem | None, name: str) -> bool:
     return result is not None and result.passed is False
 
 
-def _points(item: RunItem, name: str, scale: Scale) -> float | _NoPoints:
+def points_of(item: RunItem, name: str, scale: Scale) -> float | _NoPoints:
     """A score without bounds counts by whether it passed."""
     result = item.result(name)
     if result is None or result.value is None:
@@ -199,7 +202,7 @@ def _is_open(item: RunItem, name: str) -> bool:
     )
 
 
-def _on_common_evaluators(old: RunItem, new: RunItem) -> _Pair | None:
+def on_common_evaluators(old: RunItem, new: RunItem) -> _Pair | None:
     """Both verdicts by the evaluators that are undecided in neither run.
 
     An undecided case could have failed but not passed, so leaving it out would enlarge a drop.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from shadowscore.scorer.case import Record
+from shadowscore.scorer.gate.run import PairedChange
 from shadowscore.scorer.judges.pairwise import Pair
 from shadowscore.scorer.statistics.agreement import label_kappa
 from shadowscore.scorer.statistics.intervals import share_interval
@@ -58,6 +59,11 @@ class Comparison(Record):
     right_both: int
     matrix: dict[str, dict[str, WinRate]]
     """Each model's win rate against each other one."""
+    runs: tuple[str, str] | None = None
+    """The ids of A and B, where two runs were compared."""
+    scores: tuple[PairedChange, ...] = ()
+    """From run A to run B."""
+    notes: tuple[str, ...] = ()
 
 
 def votes(pair: Pair) -> tuple[str | None, str | None]:

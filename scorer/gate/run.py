@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from shadowscore.scorer.calibration.trust import Trust
 from shadowscore.scorer.case import Case, Record
 from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.gate.draw import Draw
+from shadowscore.scorer.gate.experiment import Experiment
 from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.result import ANSWERED_BY_A_MODEL, Result
 from shadowscore.scorer.suite import lineage_of
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.verdict import deciding
-from shadowscore.scorer.wording import share
+from shadowscore.scorer.wording import counted, share
 
 FORMAT = 1
 PASSED = "passed"
@@ -34,6 +38,12 @@ class RunItem(Record):
     passed: bool | None = None
     flags: tuple[str, ...] = ()
     scores: dict[str, Result] = {}  # noqa: RUF012
+    weight: float = Field(default=1, gt=0)
+    """How many traces of all traffic it stands for."""
+    recorded: "RunItem | None" = None
+    """For a case drawn from a trace: what production answered, and its scores."""
+    borrowed: bool = False
+    """The function reported no tool calls, so the recorded turn's stand in for them."""
 
     def result(self, name: str) -> Result | None:
         if name != PASSED:
@@ -85,6 +95,36 @@ class Metric(Record):
         return f"{bounds} ({passed:,} of {whole:,}; {self.unscored:,} undecided)"
 
 
+class PairedChange(Record):
+    """One score in points of 100, on the cases that have it on both sides."""
+
+    name: str
+    verdict: Literal["better", "worse", "undecided"] = "undecided"
+    paired: int = 0
+    groups: int = 0
+    before: float | None = None
+    after: float | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    improved: int = 0
+    worsened: int = 0
+    only_before: int = 0
+    only_after: int = 0
+
+    @property
+    def cells(self) -> list[str]:
+        """Before, after, change, interval, pairs, and how many went up and down."""
+        return [
+            *("-" if one is None else f"{one:.1f}" for one in (self.before, self.after)),
+            "-" if self.change is None else f"{self.change:+.1f}",
+            "-" if self.low is None else f"{self.low:+.1f} to {self.high:+.1f}",
+            f"{self.paired:,}"
+            + (f" in {counted(self.groups, 'group')}" if self.groups < self.paired else ""),
+            f"{self.improved:,}, {self.worsened:,}",
+        ]
+
+
 class Run(Record):
     format: Literal[1] = 1
     eval_run_id: str
@@ -104,7 +144,11 @@ class Run(Record):
     answering_models: tuple[str, ...] = ()
     scores: dict[str, Score]
     metrics: dict[str, Metric] = {}  # noqa: RUF012
+    draw: Draw | None = None
+    """For cases that were drawn from traces."""
+    against_recorded: tuple[PairedChange, ...] = ()
     items: tuple[RunItem, ...] = ()
+    experiment: Experiment | None = None
 
     @property
     def instruments(self) -> set[str]:

@@ -8,15 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError, validate_call
+
 from shadowscore.integrations.files.golden import is_quarantined
 from shadowscore.integrations.files.traces import plain_trace
 from shadowscore.integrations.reader.cases import read_case
 from shadowscore.integrations.reader.session_turns import read_turn
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.gate.draw import Draw
 from shadowscore.scorer.own_evaluator import is_code, name_of
 from shadowscore.workers.offline.eval_run import ModelFn
 from shadowscore.workers.offline.evaluating import EvalRequest, run_eval
+from shadowscore.workers.offline.from_traces import draw_of, request_for
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.wiring import Wiring
 
@@ -26,13 +30,14 @@ Evaluators = Mapping[str, Any] | Iterable[Any]
 
 async def evaluate_async(
     model_fn: ModelFn | None,
-    eval_set: EvalSet,
+    eval_set: EvalSet | None = None,
     *,
     config: str | PathLike[str] | None = None,
     concurrency: int = 8,
     resume: str | None = None,
     release: bool = False,
     evaluators: Evaluators | None = None,
+    from_traces: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Have `model_fn` answer each case, evaluate the answers, and give the results as JSON.
 
@@ -42,13 +47,23 @@ async def evaluate_async(
 
     `evaluators` are listed beside those of the settings: functions, classes or instances, or a
     dict of them by name, in which a value may also be an [evaluators.NAME] table.
+
+    `from_traces`, in place of `eval_set`, draws the cases from sampled traces. It may hold `since`
+    and `until` (datetimes), `size`, `seed`, `where` (a list of KEY=GLOB) and `by_session`.
+    `model_fn` is really called on those users' questions, side effects and all.
     """
+    if (eval_set is None) == (from_traces is None):
+        raise InputError("Give either an eval set or from_traces, such as {'size': 200}.")
     if concurrency < 1:
         raise InputError("concurrency must be at least 1.")
     wiring = Wiring.load(Path(config) if config else None)
     if evaluators is not None:
         tables = wiring.settings.evaluators | _tables(evaluators)
         wiring = Wiring(wiring.settings.model_copy(update={"evaluators": tables}), wiring.env)
+    name = getattr(model_fn, "__name__", type(model_fn).__name__) if model_fn else "recorded"
+    if eval_set is None:
+        request = request_for(wiring, _draw(from_traces or {}), model_fn, name, concurrency, resume)
+        return await _results(wiring, request)
     if isinstance(eval_set, str | PathLike):
         given = InputFile(Path(eval_set), "eval" if release else None)
         fields, whole = wiring.settings.fields, "session" in wiring.suite.units
@@ -62,8 +77,19 @@ async def evaluate_async(
         )
     else:
         cases, set_name = _cases(eval_set, wiring), "(rows)"
-    name = getattr(model_fn, "__name__", type(model_fn).__name__) if model_fn else "recorded"
     request = EvalRequest(model_fn, name, cases, set_name, concurrency, resume, release)
+    return await _results(wiring, request)
+
+
+def _draw(given: Mapping[str, Any]) -> Draw:
+    try:
+        return validate_call(draw_of)(**given)
+    except ValidationError as invalid:
+        fault = invalid.errors()[0]
+        raise InputError(f"from_traces: `{fault['loc'][0]}`: {fault['msg']}.") from None
+
+
+async def _results(wiring: Wiring, request: EvalRequest) -> dict[str, Any]:
     run, outage = await run_eval(wiring, request)
     if outage:
         raise outage
@@ -72,13 +98,14 @@ async def evaluate_async(
 
 def evaluate(
     model_fn: ModelFn | None,
-    eval_set: EvalSet,
+    eval_set: EvalSet | None = None,
     *,
     config: str | PathLike[str] | None = None,
     concurrency: int = 8,
     resume: str | None = None,
     release: bool = False,
     evaluators: Evaluators | None = None,
+    from_traces: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """`evaluate_async`, for code that does not await. It also works in a notebook."""
     job = evaluate_async(
@@ -89,6 +116,7 @@ def evaluate(
         resume=resume,
         release=release,
         evaluators=evaluators,
+        from_traces=from_traces,
     )
     try:
         asyncio.get_running_loop()

@@ -13,6 +13,7 @@ from shadowscore.scorer.judges.pairwise import PROMPT_HASH, Pair, judge_pair
 from shadowscore.workers import console, costs
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.offline.offline import in_order
+from shadowscore.workers.offline.run_pairs import pair_runs
 from shadowscore.workers.wiring import Wiring
 
 
@@ -26,10 +27,26 @@ def compare(wiring: Wiring, given: InputFile) -> tuple[Comparison, list[Pair], E
         about |= {"judge": judge.model, "prompt_hash": PROMPT_HASH}
     elif not any(pair.verdicts for pair in pairs):
         raise InputError("The rows have no `verdict_ab`, and no judge is set. Add a [judge] table.")
+    return _stored(wiring, pairs, about), pairs, outage
+
+
+def compare_runs(wiring: Wiring, a: str, b: str) -> tuple[Comparison, list[Pair], Exception | None]:
+    """Score by score, and with a judge also answer against answer. Each is an id or a file."""
+    pairs, about = pair_runs(wiring, a, b)
+    outage = None
+    if (judge := wiring.settings.judge) and pairs:
+        pairs, outage = asyncio.run(_judged(wiring, pairs))
+        about |= {"judge": judge.model, "prompt_hash": PROMPT_HASH}
+    else:
+        pairs = [replace(pair, verdicts=None) for pair in pairs]
+    return _stored(wiring, pairs, about), pairs, outage
+
+
+def _stored(wiring: Wiring, pairs: list[Pair], about: dict[str, object]) -> Comparison:
     found = comparison.compare(pairs).model_copy(update=about)
     with wiring.ledger as ledger, ledger.writing() as db:
         runs.add_comparison(db, found)
-    return found, pairs, outage
+    return found
 
 
 async def _judged(wiring: Wiring, pairs: list[Pair]) -> tuple[list[Pair], Exception | None]:

@@ -3,17 +3,20 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection
 
+from shadowscore.integrations.files.row import column_key
 from shadowscore.integrations.reader.plain import fields_of, plain_form
 from shadowscore.integrations.reader.session_turns import answered_anew
+from shadowscore.integrations.reader.unanswered import before_acting, with_earlier_turns
 from shadowscore.ledger.database import Ledger
 from shadowscore.ledger.offline import runs
+from shadowscore.ledger.offline.drawing import DrawnTrace
 from shadowscore.ledger.queue import outbox
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.gate.run import RunItem
@@ -49,6 +52,8 @@ class EvalRun:
     """Whether eval spans go to Phoenix."""
     left_out: Sequence[Result] = ()
     """The results of evaluators that cannot take a row."""
+    drawn: Mapping[str, DrawnTrace] = field(default_factory=dict)
+    """By id, the cases that come from traces."""
 
     async def items(
         self, cases: Sequence[Case], earlier: Sequence[RunItem], on_item: Callable[[], object]
@@ -63,8 +68,13 @@ class EvalRun:
             if item is None or item.error or item.case is None:
                 async with answering:
                     item = await self._answer(case, threads)
-            if item.error or not item.scores or _met_an_outage(item):
+            start, outgoing = item, list[outbox.OutboxMessage]()
+            if item.error or _needs_judging(item):
                 item, outgoing = await self._judged(item)
+            if item.recorded and _needs_judging(item.recorded):
+                recorded, _ = await self._judged(item.recorded, self.drawn[item.id].results)
+                item = item.model_copy(update={"recorded": recorded})
+            if item is not start:
                 await store.submit((position, item, outgoing))
             on_item()
             return item
@@ -80,7 +90,10 @@ class EvalRun:
         item = RunItem(id=case.id, group=None if group is None else str(group), case=case)
         if self.model_fn is None:
             return item.model_copy(update={"latency_s": case.latency_s, "cost_usd": case.cost_usd})
-        blank = Case(id=case.id)
+        handed, blank = None, Case(id=case.id)
+        if drawn := self.drawn.get(case.id):
+            item = drawn.recorded.model_copy(update={"recorded": drawn.recorded})
+            handed = case = before_acting(case)
         case = case.model_copy(update={k: getattr(blank, k) for k in (*_ANSWERED, *_MEASURED)})
         # What the reader noted of the recorded answer says nothing of the new one.
         kept = tuple(name for name in case.withheld if name != "answer")
@@ -91,6 +104,9 @@ class EvalRun:
             reply = await loop.run_in_executor(threads, self.model_fn, _prompt(case))
             reply = await reply if inspect.isawaitable(reply) else reply
             case = _answered(case, reply)
+            if handed and item.case:
+                case, borrowed = _with_grounds(case, handed, item.case, reply)
+                item = item.model_copy(update={"borrowed": borrowed})
             if "session" in {one.target.on for one in self.offline.suite.instruments}:
                 case = answered_anew(case, reply if isinstance(reply, dict) else {})
         except (Exception, SystemExit) as raised:
@@ -100,13 +116,17 @@ class EvalRun:
         measured = {"latency_s": latency_s, "cost_usd": case.cost_usd}
         return item.model_copy(update={"case": case, "error": error, **measured})
 
-    async def _judged(self, item: RunItem) -> tuple[RunItem, list[outbox.OutboxMessage]]:
+    async def _judged(
+        self, item: RunItem, known: Sequence[Result] = ()
+    ) -> tuple[RunItem, list[outbox.OutboxMessage]]:
         assert item.case is not None
         suite, started = self.offline.suite, utc_now()
         if item.error:
             failure = Result(status=Status.ERROR, reason="the model function failed")
             case = suite.redaction.case(item.case)
             found = Findings([result for one in suite.instruments for result in one.stamp(failure)])
+        elif known:
+            case, found = await self.offline.evaluate_rest(item.case, known)
         else:
             case, found = await self.offline.evaluate(item.case)
         found.results.extend(self.left_out)
@@ -149,6 +169,10 @@ class EvalRun:
         return [None] * len(done)
 
 
+def _needs_judging(item: RunItem) -> bool:
+    return not item.scores or _met_an_outage(item)
+
+
 def _met_an_outage(item: RunItem) -> bool:
     return not item.error and any(
         one.role in ANSWERED_BY_A_MODEL
@@ -163,6 +187,23 @@ def _prompt(case: Case) -> dict[str, Any]:
     row = plain_form(case)
     metadata = {key: value for key, value in row["metadata"].items() if key not in _LABELS}
     return {key: row[key] for key in _SHOWN} | {"metadata": metadata}
+
+
+def _with_grounds(answered: Case, handed: Case, recorded: Case, reply: object) -> tuple[Case, bool]:
+    """The case with what its answer is checked against, and whether that is the recorded turn's.
+
+    A function that keeps quiet about its tools would else fail for facts that it did look up.
+    """
+    told = reply.items() if isinstance(reply, dict) else ()
+    keys = {column_key(key) for key, value in told if value is not None}
+    if keys & {"evidence", "toolcalls", "calls", "messages"}:
+        has_documents = "evidence" in keys
+        own = {"evidence": fields_of(dict(told))["evidence"]}
+        answered = answered.model_copy(update=own)
+        return with_earlier_turns(answered, handed, has_own_documents=has_documents), False
+    grounds = {"evidence": recorded.evidence, "tool_calls": recorded.tool_calls}
+    is_withheld = (handed.evidence, handed.tool_calls) != (recorded.evidence, recorded.tool_calls)
+    return answered.model_copy(update=grounds), is_withheld
 
 
 def _answered(case: Case, reply: object) -> Case:

@@ -1,19 +1,22 @@
 """Starting, resuming and finishing an eval run, for the command and the Python function alike."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from sqlalchemy import Connection
 
 from shadowscore.ledger.offline import calibrations, runs
+from shadowscore.ledger.offline.drawing import DrawnTrace
 from shadowscore.ledger.scores import instruments
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError, ServiceError
 from shadowscore.scorer.evaluator import UNBOUNDED
+from shadowscore.scorer.gate.draw import Draw
+from shadowscore.scorer.gate.paired import paired_changes
 from shadowscore.scorer.gate.run import Run, RunItem, Score, metrics_of, set_hash
-from shadowscore.scorer.result import ASK_A_MODEL
+from shadowscore.scorer.result import ASK_A_MODEL, Result
 from shadowscore.scorer.times import utc_now
 from shadowscore.workers import console, costs, finishing
 from shadowscore.workers.loops import Leases
@@ -21,6 +24,8 @@ from shadowscore.workers.offline.eval_run import EvalRun, ModelFn
 from shadowscore.workers.offline.rows import NO_SPANS, warn_of_split_sessions
 from shadowscore.workers.tasks import publishing, running
 from shadowscore.workers.wiring import Wiring
+
+_ONE_TURN = Result.not_applicable("it evaluates sessions, and a drawn trace is one turn")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,9 @@ class EvalRequest:
     resume: str | None = None
     release: bool = False
     quiet: bool = False
+    draw: Draw | None = None
+    drawn: Mapping[str, DrawnTrace] = field(default_factory=dict)
+    """By id, where the cases come from traces."""
 
 
 async def run_eval(wiring: Wiring, request: EvalRequest) -> tuple[Run, ServiceError | None]:
@@ -40,17 +48,23 @@ async def run_eval(wiring: Wiring, request: EvalRequest) -> tuple[Run, ServiceEr
     cases, ledger = request.cases, wiring.ledger
     if twice := [name for name, count in Counter(c.id for c in cases).items() if count > 1]:
         raise InputError(f"Two cases have the id {twice[0][:60]!r}. Give each its own.")
-    warn_of_split_sessions(wiring.suite.instruments, cases)
+    if not request.draw:
+        warn_of_split_sessions(wiring.suite.instruments, cases)
     async with wiring.offline() as offline:
         run = await ledger.write(_begin, wiring, request)
         if not request.quiet:
             console.note(
                 f"Run {run.eval_run_id}. If it stops, go on with --resume {run.eval_run_id}."
             )
-        traced = wiring.phoenix is not None
+        # Erasure could not reach another copy of production's text in Phoenix.
+        traced = wiring.phoenix is not None and not request.draw
         of_spans = wiring.suite.on("span")
         offline.suite = wiring.suite.only("trace", sorted(wiring.suite.ids - of_spans.ids))
         left_out = [result for one in of_spans.instruments for result in one.stamp(NO_SPANS)]
+        if request.draw:
+            of_sessions = wiring.suite.on("session")
+            offline.suite = wiring.suite.only("trace", sorted(offline.suite.ids - of_sessions.ids))
+            left_out += [found for one in of_sessions.instruments for found in one.stamp(_ONE_TURN)]
         work = EvalRun(
             ledger,
             offline,
@@ -59,6 +73,7 @@ async def run_eval(wiring: Wiring, request: EvalRequest) -> tuple[Run, ServiceEr
             request.concurrency,
             traced,
             left_out,
+            request.drawn,
         )
         with console.progress(hidden=request.quiet) as bars:
             task = bars.add_task("Evaluating", total=len(cases))
@@ -80,6 +95,7 @@ def _begin(db: Connection, wiring: Wiring, request: EvalRequest) -> Run:
         eval_set_hash=set_hash(request.cases),
         size=len(request.cases),
         release=request.release,
+        draw=request.draw,
         started_at=now,
         shadowscore_version=version("shadowscore"),
         judge=judge and judge.model,
@@ -102,6 +118,9 @@ def _begin(db: Connection, wiring: Wiring, request: EvalRequest) -> Run:
 
 
 def _end(db: Connection, run: Run, items: tuple[RunItem, ...], *, is_finished: bool) -> Run:
+    if run.draw and (stored := runs.get(db, run.eval_run_id)):
+        # Without the text that was erased in the meantime.
+        items = stored.items
     results = [result for item in items for result in item.scores.values()]
     instruments.note_served_models(db, results)
     # A judge's trust rests on these, and has nothing to do with the decision model.
@@ -125,6 +144,7 @@ def _end(db: Connection, run: Run, items: tuple[RunItem, ...], *, is_finished: b
         "answering_models": tuple(sorted(models)),
         "scores": scores,
         "metrics": metrics_of(items),
+        "against_recorded": paired_changes([(i.recorded, i) for i in items if i.recorded], scores),
         "items": items,
     }
     run = run.model_copy(update=ended)

@@ -43,6 +43,13 @@ class OfflineEvaluator:
         """By every evaluator, and with the case as it may be stored."""
         return await self._evaluate(case, self.suite)
 
+    async def evaluate_rest(self, case: Case, known: Sequence[Result]) -> tuple[Case, Findings]:
+        """By the evaluators that have no result among `known`, which are taken as they are."""
+        rest = self.suite.ids - {one.instrument for one in known}
+        redacted, found = await self._evaluate(case, self.suite.only("trace", sorted(rest)))
+        found.results.extend(one for one in known if one.instrument in self.suite.ids)
+        return redacted, found
+
     async def evaluate_unit(self, case: Case) -> tuple[Case, Findings]:
         """By those that take this trace, session or span."""
         span = (case.name or "") if case.unit == "span" else None

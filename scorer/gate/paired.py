@@ -1,0 +1,79 @@
+"""Two sets of answers to the same cases, score by score. Neither side is favoured."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.gate.changes import on_common_evaluators, points_of
+from shadowscore.scorer.gate.run import PASSED, PairedChange, Run, RunItem, Score
+from shadowscore.scorer.statistics.paired import paired_interval
+from shadowscore.scorer.wording import counted
+
+ItemPair = tuple[RunItem, RunItem]
+"""Before, then after."""
+
+
+def paired_changes(
+    pairs: Sequence[ItemPair], scores: Mapping[str, Score], *, with_verdicts: bool = True
+) -> tuple[PairedChange, ...]:
+    scales = {name: score.scale for name, score in scores.items() if score.applies}
+    scales = ({PASSED: Scale()} if with_verdicts else {}) | scales
+    changes = (_change(pairs, name, scale) for name, scale in scales.items())
+    return tuple(one for one in changes if one.paired or one.only_before or one.only_after)
+
+
+def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
+    both: list[tuple[RunItem, float, float]] = []
+    only_before = only_after = 0
+    for earlier, item in pairs:
+        old, new = points_of(earlier, name, scale), points_of(item, name, scale)
+        if isinstance(old, float) and isinstance(new, float):
+            both.append((item, old, new))
+        elif name == PASSED and (alike := on_common_evaluators(earlier, item)):
+            both.append(alike)
+        else:
+            only_before += isinstance(old, float)
+            only_after += isinstance(new, float)
+    change = PairedChange(name=name, only_before=only_before, only_after=only_after)
+    if not both:
+        return change
+    weights = [item.weight for item, _, _ in both]
+    groups = [item.group or (item.id,) for item, _, _ in both]
+    differences = [(new - old) / 100 for _, old, new in both]
+    interval = paired_interval(differences, weights, groups)
+    low, high = (100 * interval[0], 100 * interval[1]) if interval else (None, None)
+    figures = {
+        "paired": len(both),
+        "groups": len(set(groups)),
+        "before": fmean([old for _, old, _ in both], weights),
+        "after": fmean([new for _, _, new in both], weights),
+        "change": 100 * fmean(differences, weights),
+        "low": low,
+        "high": high,
+        "improved": sum(one > 0 for one in differences),
+        "worsened": sum(one < 0 for one in differences),
+        "verdict": "better" if (low or 0) > 0 else "worse" if (high or 0) < 0 else "undecided",
+    }
+    return change.model_copy(update=figures)
+
+
+def fairness_notes(run: Run) -> list[str]:
+    """How a run on traces was compared with the recorded answers."""
+    if run.draw is None:
+        return []
+    unit = "session" if run.draw.by_session else "user"
+    notes = [
+        "Each answer is checked against what its own side had: the recorded one against its "
+        "trace, and the candidate's against what it was handed and what it returned. Figures are "
+        f"weighted to stand for all traffic, and intervals count each {unit}'s turns together."
+    ]
+    if borrowed := sum(item.borrowed for item in run.items):
+        notes.append(
+            f"On {counted(borrowed, 'case')} the recorded turn used tools and the candidate "
+            "reported none, so its answer was checked against the recorded calls and results. "
+            "Return `tool_calls`, or [] for none, to have it checked against its own."
+        )
+    if run.size > 1 and any(one.groups == 1 < one.paired for one in run.against_recorded):
+        advice = "" if run.draw.by_session else " If that id is no person, add --by-session."
+        notes.append(f"The turns of one {unit} give no interval.{advice}")
+    return notes
