@@ -11,6 +11,7 @@ from shadowscore.scorer.sampling import Policy
 from shadowscore.scorer.settings import Duration, PositiveDuration, SettingsTable, Share
 
 if TYPE_CHECKING:
+    from shadowscore.integrations.datasets import Datasets, ReviewNotes
     from shadowscore.integrations.feedback import FeedbackFeed
     from shadowscore.integrations.phoenix.api import PhoenixApi
     from shadowscore.integrations.ports import Destination, ReviewQueue, Source
@@ -84,6 +85,14 @@ class Connector(ABC, Generic[Settings]):
 
     def feedback(self, names: Sequence[str]) -> "FeedbackFeed | None":
         """The scores of these names that the source has from others, such as users' thumbs."""
+        return None
+
+    def datasets(self) -> "Datasets | None":
+        """Where golden sets are pushed, and eval runs on them are shown."""
+        return None
+
+    def review_notes(self) -> "ReviewNotes | None":
+        """The corrected outputs and comments that people wrote on its traces."""
         return None
 
     @property

@@ -23,6 +23,7 @@ from shadowscore.scorer.settings import SettingsTable, Share
 from shadowscore.scorer.units import Unit
 from shadowscore.scorer.verdict import is_flagged
 
+EXPERIMENT_ENVIRONMENT = "sdk-experiment"
 OWN_NAME = "shadowscore"
 """The environment of our own spans, and the prefix of their names."""
 _FIRST_KEYS = {"environments", "names", "tags", "releases", "rate", "salt", "rules"}
@@ -54,7 +55,7 @@ def is_evaluation_traffic(environment: str | None, name: str | None) -> bool:
         return True
     # Langfuse reserves the prefix: it strips it from the environments of outside writers.
     return bool(environment) and (
-        environment in (OWN_NAME, "sdk-experiment") or str(environment).startswith("langfuse")
+        environment in (OWN_NAME, EXPERIMENT_ENVIRONMENT) or str(environment).startswith("langfuse")
     )
 
 

@@ -1,4 +1,4 @@
-"""`golden`: build a versioned eval set, and look at one."""
+"""`golden`: build a versioned eval set, look at one, and push it to a dataset."""
 
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +52,42 @@ def show(
 ) -> None:
     """Show a set's version, age, strata and uses of its quarantine."""
     _show(file, as_json=as_json)
+
+
+@group.command()
+def push(
+    file: Annotated[Path, typer.Argument(metavar="[FILE]")] = DEFAULT_SET,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the file's name, less its ending.")
+    ] = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Push a set to a Langfuse dataset, without its quarantined rows."""
+    import asyncio
+    from dataclasses import asdict
+
+    from shadowscore.scorer.errors import InputError
+    from shadowscore.scorer.wording import counted
+    from shadowscore.workers.offline import golden_push
+    from shadowscore.workers.wiring import Wiring
+
+    name = file.stem if dataset is None else dataset
+    done = asyncio.run(golden_push.push(Wiring.load(config), file, name))
+    if as_json:
+        output.emit(asdict(done))
+    else:
+        output.say(
+            f"{file}, version {done.version}, to the dataset {name}: {done.added:,} added, "
+            f"{done.updated:,} updated, {done.unchanged:,} unchanged, {done.archived:,} archived."
+        )
+        if done.quarantined:
+            output.say(f"{counted(done.quarantined, 'quarantined row')} left out.")
+        if done.left_archived:
+            output.say(f"{counted(done.left_archived, 'item')} that people archived left so.")
+        output.say(done.link)
+    if done.refused:
+        raise InputError(f"{counted(len(done.refused), 'row')} not pushed. Row {done.refused[0]}")
 
 
 def _show(path: Path, *, as_json: bool) -> None:

@@ -20,7 +20,9 @@ from shadowscore.scorer.times import EPOCH, as_utc
 
 log = structlog.get_logger()
 
-Purpose = Literal["setup", "list", "fetch", "write", "read_back", "queue", "labels", "feedback"]
+Purpose = Literal[
+    "setup", "list", "fetch", "write", "read_back", "queue", "labels", "feedback", "datasets"
+]
 Row = dict[str, Any]
 Query = Mapping[str, str | int]
 
@@ -37,7 +39,10 @@ _LONGEST_WAIT_S = 120
 _MOST_WAITS = 10
 _BUCKETS = {
     "ingestion": "ingestion",
+    "otel": "ingestion",
     "annotation-queues": "queues",
+    "dataset-": "datasets",
+    "v2/datasets": "datasets",
     "traces": "legacy",
     "v2/scores": "legacy",
 }
@@ -134,6 +139,9 @@ class LangfuseApi:
                 if not self._is_admitted:
                     await self.project()
         request = self._client.build_request(method, path, params=query, content=body)
+        if path.startswith("otel"):
+            # Without it, a server in dual write mode shows the spans up to 15 minutes late.
+            request.headers["x-langfuse-ingestion-version"] = "4"
         bucket = next((_BUCKETS[start] for start in _BUCKETS if path.startswith(start)), "general")
         response = await self._within_limit(request, bucket, purpose)
         if not response.is_success:

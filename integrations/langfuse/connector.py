@@ -1,4 +1,4 @@
-"""A Langfuse project: its traces, its scores and its annotation queue."""
+"""A Langfuse project: its traces, its scores, its annotation queue and its datasets."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -10,7 +10,9 @@ from shadowscore.scorer.evaluator import Scale
 
 if TYPE_CHECKING:
     from shadowscore.integrations.langfuse.api import LangfuseApi
+    from shadowscore.integrations.langfuse.datasets import LangfuseDatasets
     from shadowscore.integrations.langfuse.feedback import LangfuseFeedback
+    from shadowscore.integrations.langfuse.notes import LangfuseNotes
     from shadowscore.integrations.langfuse.review import LangfuseReviewQueue
     from shadowscore.integrations.langfuse.scores import LangfuseScores
     from shadowscore.integrations.langfuse.source import LangfuseSource
@@ -65,6 +67,16 @@ class LangfuseConnector(Connector[SourceSettings]):
         return LangfuseFeedback(
             self._api, self.source(), names, environments=environments, overlap=late
         )
+
+    def datasets(self) -> "LangfuseDatasets":
+        from shadowscore.integrations.langfuse.datasets import LangfuseDatasets
+
+        return LangfuseDatasets(self._api)
+
+    def review_notes(self) -> "LangfuseNotes":
+        from shadowscore.integrations.langfuse.notes import LangfuseNotes
+
+        return LangfuseNotes(self._api)
 
     def request_summary(self) -> str:
         requests = self._api.requests

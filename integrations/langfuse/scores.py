@@ -53,7 +53,7 @@ class LangfuseScores:
                 if config_id := await self._configs.for_score(score, scale):
                     score["configId"] = config_id
                 scores[score["id"]], owners[score["id"]] = score, message_id
-        refused = await self._write(list(scores.values()))
+        refused = await self.write(list(scores.values()))
         return {
             owners[score_id]: f"Langfuse refused the score {scores[score_id]['name']}: {reason}"
             for score_id, reason in refused.items()
@@ -74,7 +74,7 @@ class LangfuseScores:
         self._unread = (self._unread | set(outgoing)) - whole
         return whole
 
-    async def _write(self, scores: Sequence[Row]) -> dict[str, str]:
+    async def write(self, scores: Sequence[Row]) -> dict[str, str]:
         """Returns the refused scores' ids, each with the reason."""
         refused: dict[str, str] = {}
         while scores:

@@ -73,6 +73,10 @@ class LangfuseSource:
         with self._watching_for_upgrade():
             return await reader.turns(session_ids, since=since, most=most)
 
+    async def is_legacy(self) -> bool:
+        """Whether the server still keeps v3's records of traces and dataset runs."""
+        return isinstance(await self._ready(), LegacyReader)
+
     def link(self, trace_id: str) -> str | None:
         return self._page("traces", trace_id)
 

@@ -59,6 +59,11 @@ class StoredScores:
         query = {"fromTimestamp": instant(since)}
         return await self._annotations(query, query, sessions)
 
+    async def corrections(self) -> list[Row]:
+        """Langfuse names every corrected output `output`. An edit keeps its time, so read all."""
+        rows = await self._annotations({"name": "output"}, {"name": "output"}, sessions=False)
+        return [row for row in rows if row["dataType"] == "CORRECTION"]
+
     async def _annotations(self, v3: Query, v2: Query, sessions: bool) -> list[Row]:
         """Those on traces and on their observations, with `traceId` and `observationId`.
 

@@ -305,6 +305,10 @@ def stored_cases(
     }
 
 
+def has_source(db: Connection, source: str) -> bool:
+    return db.scalar(select(traces.c.key).filter_by(source=source).limit(1)) is not None
+
+
 def with_text(db: Connection, keys: Collection[int]) -> set[int]:
     return set(db.scalars(select(cases.c.trace_key).where(cases.c.trace_key.in_(keys))))
 

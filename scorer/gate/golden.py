@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain, zip_longest
 
@@ -14,6 +14,8 @@ SOURCES = ("synthetic", "real", "adversarial")
 QUARANTINED_SHARE = 0.1
 STALE_AFTER = timedelta(days=31)
 THIN = 20
+REVIEW_KEYS = ("reviewer_comments", "corrected_by", "source_trace_id", "source_link")
+"""In a row's metadata. They can give the answer away, so a model function is not shown them."""
 
 Stratum = tuple[str, str, str]
 """Subtype, difficulty and source."""
@@ -32,6 +34,8 @@ class GoldenMark(Record):
 class Candidate:
     case: Case
     stratum: Stratum
+    marked: bool = False
+    """Whether a set has it in quarantine already, which a person may have decided."""
 
     @property
     def key(self) -> str:
@@ -46,7 +50,7 @@ class Candidate:
     def quarantined(self) -> bool:
         """By the question alone, so that no variant of a quarantined case is in everyday use."""
         asked = " ".join((self.case.question or self.case.id).casefold().split())
-        return uniform("quarantine", asked) < QUARANTINED_SHARE
+        return self.marked or uniform("quarantine", asked) < QUARANTINED_SHARE
 
 
 def choose(
@@ -56,6 +60,10 @@ def choose(
     kept = {one.key: one for one in earlier if one.quarantined}
     known = {one.key for one in earlier}
     pool = {one.key: one for one in chain(earlier, candidates)}
+    for key, one in kept.items():
+        # The same trace may have been corrected or commented on since.
+        if pool[key].case.id == one.case.id:
+            kept[key] = replace(pool[key], marked=True)
     strata: defaultdict[Stratum, list[tuple[str, Candidate]]] = defaultdict(list)
     for key in sorted(pool.keys() - kept.keys(), key=lambda key: (key in known, key)):
         strata[pool[key].stratum].append((key, pool[key]))

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import text
 
-from shadowscore.ledger.review import labelled
+from shadowscore.ledger.review import labelled, reviewed
 from shadowscore.ledger.scores import instruments
 from shadowscore.scorer.sampling import Sampling
 from tests.doubles.conversations import chat, turn, turns_of_messages
@@ -376,7 +376,7 @@ def test_a_session_that_went_on_after_its_label_is_no_test_of_the_judge(project,
     def labelled_sessions():
         with project.ledger() as ledger, ledger.reading() as db:
             ids = [one.instrument for one in instruments.all_series(db)]
-            assert list(labelled.reviewed(db)) == []
+            assert list(reviewed.reviewed(db)) == []
             return [one.id for one, *_ in labelled.judged_and_labelled(db, "resolved", ids, ())]
 
     project.settings(EVERYTHING, JUDGE, RESOLVED)

@@ -16,6 +16,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from tests.doubles.http import Double, Reply
+from tests.doubles.langfuse_datasets import Datasets
 from tests.doubles.langfuse_scores import Scores, stamp
 
 PUBLIC_KEY, SECRET_KEY = "pk-lf-test", "sk-lf-test-4f9c2b7e"
@@ -44,6 +45,7 @@ class FakeLangfuse(Double):
         self.rows, self.by_trace = [], defaultdict(list)
         self.configs, self.queues, self.items = [], [], []
         self.scores = Scores(self.configs)
+        self.datasets, self.comments = Datasets(self, _numbered), []
         self.project = {"id": "proj-lab", "name": "lab"}
         self.most_queues, self.throttled = None, 0
         self._minute = (0.0, 0)
@@ -59,6 +61,11 @@ class FakeLangfuse(Double):
                 self.rows.append(row)
                 self.by_trace[row["traceId"]].append(row)
 
+    def comment(self, object_id, content, author, kind="TRACE"):
+        """As a person does in the UI. One that came by API has no author."""
+        about = {"projectId": self.project["id"], "objectType": kind, "objectId": object_id}
+        _created(self.comments, about | {"content": content, "authorUserId": author})
+
     def delete_queue(self):
         """As a person does in the UI. The items go with it."""
         with self.lock:
@@ -69,13 +76,13 @@ class FakeLangfuse(Double):
         path = request.path.removeprefix("/api/public/")
         if request.size > 16_384:
             return Reply(431, "")
-        if self.profile != "old" and re.match("traces|v2/scores", path):
+        if self.profile != "old" and re.match("traces|v2/scores|datasets/.+/runs", path):
             return _EVENTS_ONLY
         wanted = "Basic " + base64.b64encode(f"{PUBLIC_KEY}:{SECRET_KEY}".encode()).decode()
         if request.headers.get("authorization") != wanted:
             return Reply(401, {"message": "Invalid credentials."})
         with self.lock:
-            is_general = not re.match("ingestion|annotation-queues|otel", path)
+            is_general = not re.match("ingestion|annotation-queues|otel|(v2/)?dataset", path)
             if is_general and (refusal := self._throttle()):
                 return refusal
             for (method, pattern), route in self._routes().items():
@@ -88,6 +95,8 @@ class FakeLangfuse(Double):
         project["organization"] = {"id": "org-lab", "name": "lab"}
         items = "annotation-queues/([^/]+)/items"
         return {
+            **self.datasets.routes(),
+            ("GET", "comments"): lambda r: _numbered(r, self.comments),
             ("GET", "projects"): lambda _: Reply(200, {"data": [project]}),
             ("GET", "v2/observations"): self._observations,
             ("GET", "traces"): self._traces,

@@ -116,6 +116,11 @@ class Scores:
         }
         return score_id
 
+    def correct(self, trace_id, text, author, *, span=None):
+        """As a person does who corrects an output in the UI."""
+        score_id = self.label(trace_id, "output", text, author, span=span)
+        self.stored[score_id]["dataType"] = "CORRECTION"
+
     def delete(self, score_id):
         """It leaves no mark."""
         del self.stored[score_id]

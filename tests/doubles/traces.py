@@ -1,5 +1,6 @@
 """Traces as Langfuse's rows."""
 
+import base64
 import gzip
 import json
 from datetime import UTC, datetime, timedelta
@@ -63,12 +64,15 @@ def traffic(count, start, end, bad=lambda number: False, first=0):
 
 def rows_of_otlp(request):
     """What Langfuse makes of its own SDK's export."""
+    from google.protobuf.json_format import ParseDict
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
     is_packed = request.headers.get("content-encoding") == "gzip"
-    export = ExportTraceServiceRequest.FromString(
-        gzip.decompress(request.raw) if is_packed else request.raw
-    )
+    raw = gzip.decompress(request.raw) if is_packed else request.raw
+    if "json" in request.headers.get("content-type", ""):
+        export = ParseDict(json.loads(raw, object_hook=_base64_ids), ExportTraceServiceRequest())
+    else:
+        export = ExportTraceServiceRequest.FromString(raw)
     for span in (s for r in export.resource_spans for scope in r.scope_spans for s in scope.spans):
         known = {
             one.key.removeprefix("langfuse."): one.value.string_value for one in span.attributes
@@ -84,7 +88,20 @@ def rows_of_otlp(request):
             environment=known.get("environment", "default"),
             input=known.get("observation.input"),
             output=known.get("observation.output"),
+            level=known.get("observation.level", "DEFAULT"),
+            experiment={
+                key.removeprefix("experiment."): value
+                for key, value in known.items()
+                if key.startswith("experiment.")
+            },
+            **({"traceName": span.name} if "experiment.id" in known else {}),
         )
+
+
+def _base64_ids(record):
+    """OTLP's JSON has ids in hex, unlike protobuf's own."""
+    ids = record.keys() & {"traceId", "spanId", "parentSpanId"}
+    return record | {key: base64.b64encode(bytes.fromhex(record[key])).decode() for key in ids}
 
 
 def unforecast_traffic(count):

@@ -3,11 +3,12 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from shadowscore.integrations.files.golden import mark_of, uses_file
+from shadowscore.integrations.files.golden import is_quarantined, mark_of, uses_file
 from shadowscore.integrations.files.row import BadRow, Row
 from shadowscore.integrations.files.rows import read_rows
 from shadowscore.integrations.files.saving import saved
@@ -38,8 +39,8 @@ def build(
 ) -> None:
     if source not in golden.SOURCES:
         raise InputError(f"--source must be one of {', '.join(golden.SOURCES)}.")
-    earlier, last = _read(path) if path.exists() else ([], None)
-    candidates = list(_reviewed(wiring)) if with_ledger else []
+    earlier, last = read_set(path) if path.exists() else ([], None)
+    candidates = list(_reviewed(wiring, earlier)) if with_ledger else []
     for file in files:
         cases = file.cases(wiring.settings.fields, needs_answer=False)
         candidates += [_candidate(case, source) for case in cases if case.question]
@@ -65,20 +66,11 @@ def build(
             shutil.copyfile(path, path.with_name(f"{path.stem}.v{last.version}{path.suffix}"))
 
 
-def _reviewed(wiring: Wiring) -> Iterator[Candidate]:
-    from shadowscore.ledger.review.labelled import reviewed
+def _reviewed(wiring: Wiring, earlier: Sequence[Candidate]) -> Iterator[Candidate]:
+    from shadowscore.workers.offline.golden_reviews import reviewed_cases
 
-    with wiring.ledger as ledger, ledger.reading() as db:
-        for case, verdict in reviewed(db):
-            passed = bool(verdict.answer.passed)
-            is_hard = not passed or verdict.standing == "adjudicated"
-            known = {"human": "pass" if passed else "fail", "source": "real"}
-            known |= {"labelled_by": "simulated reviewer"} if verdict.simulated else {}
-            metadata = {"difficulty": "hard" if is_hard else "easy"} | case.metadata | known
-            reference = case.reference or (case.answer if passed else None)
-            if case.question:
-                changed = {"metadata": metadata, "reference": reference}
-                yield _candidate(case.model_copy(update=changed), "real")
+    for case in reviewed_cases(wiring, [one.case for one in earlier]):
+        yield _candidate(case, "real")
 
 
 def _candidate(case: Case, source: str) -> Candidate:
@@ -88,20 +80,21 @@ def _candidate(case: Case, source: str) -> Candidate:
     return Candidate(case, stratum)
 
 
-def _read(path: Path) -> tuple[list[Candidate], GoldenMark]:
+def read_set(path: Path) -> tuple[list[Candidate], GoldenMark]:
     found, mark = [], None
     for trace in read_traces(path, mapped=True):
         if isinstance(trace, BadRow):
             raise InputError(f"{path}, line {trace.line}: {trace.cause}.")
         mark = mark_of(trace.row or {}) or mark
-        found.append(_candidate(read_case(trace), "real"))
+        marked = is_quarantined(trace.row or {})
+        found.append(replace(_candidate(read_case(trace), "real"), marked=marked))
     if mark is None:
         raise InputError(f"{path} is not a golden set. Name another file.")
     return found, mark
 
 
 def describe(path: Path) -> dict[str, Any]:
-    rows, mark = _read(path)
+    rows, mark = read_set(path)
     counts = Counter(one.stratum for one in rows)
     subtypes, difficulties = (sorted({stratum[n] for stratum in counts}) for n in (0, 1))
     # A source without a single row is the thinnest stratum of all.
