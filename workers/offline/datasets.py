@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from os import environ, fspath
+from os import environ
 from pathlib import Path
 
 from shadowscore.integrations.datasets import Dataset, Datasets
@@ -50,10 +50,8 @@ async def connected(wiring: Wiring) -> AsyncIterator[Datasets]:
             yield datasets
 
 
-def dataset_name(eval_set: object) -> str | None:
-    """The name in `dataset:NAME`. None for any other eval set."""
-    text = fspath(eval_set) if isinstance(eval_set, str | Path) else ""
-    return text.removeprefix(PREFIX) if text.startswith(PREFIX) else None
+def is_dataset(eval_set: object) -> bool:
+    return isinstance(eval_set, str | Path) and str(eval_set).startswith(PREFIX)
 
 
 def mark_applications_traces() -> None:
