@@ -129,7 +129,7 @@ def _compared(score: ScoreResults, period: Period, margin: float, alpha: float) 
 def _looks(
     sample: Sample, times: Sequence[datetime], margin: float, alpha: float
 ) -> Iterator[Look]:
-    count = 0
+    count, width = 0, sample.possible_difference
     while count < len(times):
         count += max(_LOOK_EVERY, int(count * _LOOK_GROWTH))
         # Results of one instant are seen together, in whatever order they were given.
@@ -137,6 +137,7 @@ def _looks(
         if (found := sample.estimate(count)) and found.users >= FEWEST_USERS:
             half = found.half_width(alpha)
             low, high = found.difference - half, found.difference + half
+            low, high = (max(low, -width), min(high, width)) if width else (low, high)
             yield Look(times[count - 1], found.difference, low, high, verdict_of(low, high, margin))
 
 

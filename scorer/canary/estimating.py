@@ -31,7 +31,10 @@ class Sample:
         self._cell = _blocks(results) if same_time else self._stratum
         self._user = _users(results)
         low = self._value.min() if scale.low is None else scale.low
+        is_bounded = scale.low is not None and scale.high is not None
         self._width = float((self._value.max() if scale.high is None else scale.high) - low)
+
+        self.possible_difference = self._width if is_bounded else None
 
     def counts(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The results that are compared, and their users: each for the old arm, then the new."""

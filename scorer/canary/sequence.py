@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from shadowscore.scorer.canary.report import CanaryVerdict
 
 FEWEST_USERS = 10
-# The boundary is tightest for differences of about this many standard deviations of one result,
-# which is 5 points at a pass rate of 90%.
-_TUNED_FOR = 0.15
+# A boundary is tightest for one size of difference, in standard deviations of a single result.
+# Most of the error goes to one for 5 points at a pass rate of 90%, and the rest to one for a
+# version that is plainly broken.
+_SIZES_AND_SHARES = ((0.15, 0.9), (1.0, 0.1))
+_LEAST_INFORMATION = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +35,10 @@ class Estimate:
         error = self.error / math.sqrt(growth)
         if not error:
             return 0
-        information = max((_TUNED_FOR * self.spread / error) ** 2, 0.25)
-        z = math.sqrt((1 + 1 / information) * math.log((1 + information) / alpha**2))
+        z = min(
+            _boundary((size * self.spread / error) ** 2, alpha * share)
+            for size, share in _SIZES_AND_SHARES
+        )
         # With few users the standard error is itself uncertain.
         return error * -float(stdtrit(max(1.0, self.users * growth - 1), float(ndtr(-z))))
 
@@ -46,6 +50,12 @@ class Estimate:
         """How many times the results it takes to decide, if the difference stays as it is."""
         steps = (1.05**power for power in range(1, 300))
         return next((one for one in steps if self.verdict(alpha, margin, one) != "undecided"), None)
+
+
+def _boundary(information: float, alpha: float) -> float:
+    """In standard errors (Robbins, 1970)."""
+    information = max(information, _LEAST_INFORMATION)
+    return math.sqrt((1 + 1 / information) * math.log((1 + information) / alpha**2))
 
 
 def verdict_of(low: float, high: float, margin: float) -> CanaryVerdict:

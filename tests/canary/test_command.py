@@ -95,7 +95,9 @@ def test_the_ledger_gives_what_its_export_gives(project, langfuse, ledger_url):
     release(project, langfuse)
     asked = ("canary", "--by", "release", "--old", "1", "--new", "<b>2", "--json")
     live = project(*asked, code=1).json
-    assert (live["n_new"], live["difference"], live["before_after"]) == (50, -0.5, False)
+    assert (live["n_new"], live["difference"], live["before_after"]) == pytest.approx(
+        (50, -0.5, False)
+    )
     assert [live[f"usage_{one}"]["median_latency_s"] for one in ("old", "new")] == [1, 3]
     assert "90" in live["worst"][0]["reason"]
     file = project.write("all.jsonl", project("export").rows)
@@ -105,8 +107,10 @@ def test_the_ledger_gives_what_its_export_gives(project, langfuse, ledger_url):
     assert "No score has release '3'" in page_text(project, "/canary?by=release&new=3&old=1")
 
 
-def test_a_release_mark_leads_to_the_narrowing_interval(project, langfuse, page):
+def test_a_release_mark_leads_to_the_narrowing_interval(project, langfuse, request):
     release(project, langfuse)
+    # Not before, as the browser's event loop and the command's cannot share a thread.
+    page = request.getfixturevalue("page")
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(serve(project, "serve") + "/score?name=figures")
     page.locator(".legend a", has_text='release "<b>2"').click()

@@ -54,7 +54,7 @@ def test_each_verdict(new, count, verdict):
 def test_the_interval_is_the_normal_mixtures():
     found = score(arm(False, 0.9, 2000), arm(True, 0.9, 2000))
     error, information = math.sqrt(2 * 0.09 / 2000), 0.15**2 * 1000
-    z = math.sqrt((1 + 1 / information) * math.log((1 + information) / 0.05**2))
+    z = math.sqrt((1 + 1 / information) * math.log((1 + information) / 0.045**2))
     assert (found.low, found.high) == pytest.approx((-z * error, z * error), rel=0.01)
 
 
@@ -71,6 +71,12 @@ def test_the_traces_that_it_asks_for_decide_it():
     counts = [300 + int(more * share) for share in (0.8, 1.05)]
     found = [score(arm(False, 0.9, count), arm(True, 0.86, count)).verdict for count in counts]
     assert found == ["undecided", "worse"]
+
+
+def test_a_broken_version_is_called_within_a_few_dozen_traces():
+    found = score(arm(False, 0.9, 100), arm(True, 0.4, 100))
+    assert found.decided_at < START + 40 * MINUTE
+    assert min(one.low for one in found.looks) == -1
 
 
 def test_several_scores_share_the_error():
