@@ -62,7 +62,7 @@ class Sample:
         # An arm that has been lucky so far looks steadier than it is, so it borrows the other's
         # variance, and is allowed one more user who differs as much as the scale permits.
         pooled = variances @ users**2 / users.sum() / users
-        variance = np.maximum(variances, pooled).sum() + ((self._width / users) ** 2).sum()
+        variance = max(variances.sum(), pooled.sum()) + ((self._width / users) ** 2).sum()
         strata = np.count_nonzero(_sums(stratum, shares))
         variance *= users.sum() / max(1, users.sum() - strata + 1)
         spread = np.sqrt(shares @ residuals**2 / 2)
