@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shadowscore.cli import output
 from shadowscore.scorer.calibration.report import NEVER_TRUSTED, CalibrationReport, Ranking
-from shadowscore.scorer.calibration.wording import figure, figures, rate_text
+from shadowscore.scorer.calibration.wording import figure, figures, rate_text, tuning_figures
 from shadowscore.scorer.wording import counted
 
 _MOST_LOOKS = 10
@@ -41,11 +41,17 @@ def _slice_name(report: CalibrationReport) -> str:
     return ", ".join(f"{key}={value}" for key, value in report.slice.items())
 
 
+def _show_tuning(whole: CalibrationReport) -> None:
+    if rows := tuning_figures(whole):
+        output.table(("", ""), rows)
+
+
 def show_reports(reports: Sequence[CalibrationReport]) -> None:
     whole, *slices = reports
     if whole.ranking:
         _show_ranking(whole, whole.ranking, slices)
         if whole.shortfalls == (NEVER_TRUSTED,):
+            _show_tuning(whole)
             return
     verdict = "trusted" if whole.trusted else f"not trusted: {'; '.join(whole.shortfalls)}"
     output.say(f"{whole.name or 'The judge'} is {verdict}.")

@@ -41,6 +41,14 @@ def calibrate(
             help="Suggest a threshold that flags this share of good answers. For a decision: 0.1.",
         ),
     ] = None,
+    hold_back: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="Measure this share of the items apart, and never show them. "
+            "Default: the setting hold_back.",
+        ),
+    ] = None,
     release: options.Release = False,
     config: options.Config = None,
     as_json: options.Json = False,
@@ -50,12 +58,17 @@ def calibrate(
     For a decision, it gives the AUROC and a threshold.
     """
     from shadowscore.cli.calibration_text import show_reports
-    from shadowscore.workers.offline.calibrating import CalibrationOptions, from_file, from_ledger
+    from shadowscore.workers.offline.calibrating import (
+        CalibrationOptions,
+        from_file,
+        from_ledger,
+        holding_back,
+    )
     from shadowscore.workers.offline.inputs import InputFile
     from shadowscore.workers.wiring import Wiring
 
     wiring, asked = (
-        Wiring.load(config),
+        holding_back(Wiring.load(config), hold_back),
         CalibrationOptions(by or [], bad, pass_at, name, trust_any_labels, false_flags),
     )
     given = file and InputFile(file, "calibrate" if release else None)

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from shadowscore.scorer.calibration.held_back import is_held_back
 from shadowscore.scorer.calibration.ratings import PassRule, Rated, Rating, Side, shown
 from shadowscore.scorer.calibration.report import (
     CalibrationReport,
     FailureRate,
+    HeldBack,
     Look,
     OverlapBaseline,
+    Part,
 )
 from shadowscore.scorer.calibration.settings import CalibrationSettings
 from shadowscore.scorer.result import UNCERTAIN
@@ -29,6 +32,7 @@ class _Item:
     human: Side | None
     judge: Side | None
     reordered: Side | None
+    is_held_back: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +59,9 @@ def calibrate(
             row,
             row.group or n,
             pass_rule.human(row),
-            *map(pass_rule.judge, (row.judge, row.reordered)),
+            pass_rule.judge(row.judge),
+            pass_rule.judge(row.reordered),
+            is_held_back(row, settings.hold_back),
         )
         for n, row in enumerate(rows)
     ]
@@ -73,7 +79,37 @@ def calibrate(
         if _is_weak(part, settings)
     )
     whole = _report(name, {}, items, pass_rule, settings)
+    if settings.hold_back:
+        whole = _with_held_back(whole, items, pass_rule, settings)
     return [whole.model_copy(update={"weak_slices": weak}), *parts]
+
+
+def _with_held_back(
+    whole: CalibrationReport,
+    items: Sequence[_Item],
+    pass_rule: PassRule,
+    settings: CalibrationSettings,
+) -> CalibrationReport:
+    """A rubric that fits only the items that were shown must not be trusted."""
+    held, others = (
+        _report(whole.name, {}, [i for i in items if i.is_held_back is side], pass_rule, settings)
+        for side in (True, False)
+    )
+    shortfalls = whole.shortfalls
+    if whole.trusted and _is_weak(held, settings):
+        name, value = ("pearson", held.pearson) if held.graded else ("kappa", held.kappa)
+        needed = settings.min_pearson if held.graded else settings.min_kappa
+        figure = "undefined" if value is None else f"{value:.3f}"
+        shortfalls = (
+            f"{name} is {figure} on {held.n:,} held-back items, and {needed:g} is needed",
+        )
+    found = HeldBack(
+        share=settings.hold_back,
+        held=Part.model_validate(held, from_attributes=True),
+        shown=Part.model_validate(others, from_attributes=True),
+    )
+    update = {"held_back": found, "shortfalls": shortfalls, "trusted": not shortfalls}
+    return whole.model_copy(update=update)
 
 
 def _is_weak(part: CalibrationReport, settings: CalibrationSettings) -> bool:
@@ -98,6 +134,7 @@ def _report(
     labelled = sum(item.human is not None for item in items)
     shortfalls = tuple(_shortfalls(figures, len(pairs), len(bad), labelled, pass_rule, settings))
     raters: list[Any] = [pass_rule.raters(item.row) for item in items]
+    named = [item for item in items if not item.is_held_back]
     return CalibrationReport(
         name=name,
         slice=where,
@@ -118,8 +155,8 @@ def _report(
         overlap=_overlap(pairs),
         trusted=not shortfalls,
         shortfalls=shortfalls,
-        review=tuple(_looks(items, pass_rule)),
-        split=tuple(item.row.id for item in items if pass_rule.is_split(item.row)),
+        review=tuple(_looks(named, pass_rule)),
+        split=tuple(item.row.id for item in named if pass_rule.is_split(item.row)),
     )
 
 

@@ -37,6 +37,10 @@ class Rated:
     random: bool | None = None
     simulated: bool | None = None
     """How it was labelled, and whether the audit drew it. A file does not tell."""
+    stable_id: str | None = None
+    """Where `id` is only a line's number."""
+    content: str | None = None
+    """A hash that tells it from another file's item with the same id."""
 
 
 @dataclass(frozen=True, slots=True)

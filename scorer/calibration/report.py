@@ -1,5 +1,6 @@
 """A calibration. The ledger stores these, so add only optional fields."""
 
+from datetime import datetime
 from typing import Literal, Self
 
 from shadowscore.scorer.case import Record
@@ -64,6 +65,63 @@ class LabelOrigins(Record):
     """A file does not tell these four, and its labels are taken as they are."""
 
 
+class Part(Record):
+    """The main figures on some of the items."""
+
+    n: int
+    agreement: float | None
+    kappa: float | None
+    pearson: float | None
+    kappa_interval: tuple[float, float] | None
+    pearson_interval: tuple[float, float] | None
+    bad_accepted: Rate
+    good_rejected: Rate
+
+
+class HeldBack(Record):
+    share: float
+    held: Part
+    shown: Part
+
+
+class FigureChange(Record):
+    n: int
+    before: float
+    after: float
+    change: float
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def of(cls, n: int, before: float, after: float, interval: tuple[float, float] | None) -> Self:
+        low, high = interval or (None, None)
+        return cls(n=n, before=before, after=after, change=after - before, low=low, high=high)
+
+
+class Change(Record):
+    """On the labelled items that have a verdict in both runs."""
+
+    n: int
+    mended: int
+    broken: int
+    right: FigureChange | None
+    """The share on the same side of pass and fail as people, or in the same class."""
+    bad_accepted: FigureChange | None
+    good_rejected: FigureChange | None
+    kappa: FigureChange | None
+    pearson: FigureChange | None
+
+
+class SinceLast(Record):
+    at: datetime
+    instrument: str | None
+    lost: int
+    """Items that had a verdict then, and have none now."""
+    gained: int
+    overall: Change
+    held_back: Change | None
+
+
 class CalibrationReport(Record):
     version: Literal[1] = 1
     name: str | None
@@ -106,6 +164,8 @@ class CalibrationReport(Record):
     """The worst first."""
     split: tuple[str, ...]
     """Ids on which raters differ. Those without a majority are in no other figure."""
+    held_back: HeldBack | None = None
+    since_last: SinceLast | None = None
 
     def without_corrected_rate(self) -> Self:
         """For labels that are no random draw from the rows."""

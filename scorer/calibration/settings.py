@@ -20,6 +20,8 @@ class CalibrationSettings(SettingsTable):
     """The share of labelled items on which the judge may give no verdict."""
     min_slice_items: int = Field(30, ge=2)
     """A smaller slice is too small to say that the judge fails there."""
+    hold_back: float = Field(0, ge=0, lt=1)
+    """The share of groups whose items are measured, and never shown."""
     anchor_items: int = Field(30, ge=1, le=1000)
     """How many labelled items are kept to be judged again."""
     anchor_every: Duration = timedelta(days=1)

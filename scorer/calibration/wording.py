@@ -1,7 +1,13 @@
 """A calibration's figures in words, for the command line and the dashboard alike."""
 
-from shadowscore.scorer.calibration.report import CalibrationReport, LabelOrigins
+from shadowscore.scorer.calibration.report import (
+    CalibrationReport,
+    Change,
+    FigureChange,
+    LabelOrigins,
+)
 from shadowscore.scorer.statistics.intervals import Rate
+from shadowscore.scorer.wording import counted
 
 
 def figure(value: float | None, interval: tuple[float, float] | None = None) -> str:
@@ -53,4 +59,39 @@ def figures(report: CalibrationReport) -> list[tuple[str, str]]:
     if (found := report.failure_rate).estimate is not None and found.judge is not None:
         corrected = f"{found.estimate:.1%} (95%: {found.low:.1%} to {found.high:.1%})"
         rows.append(("Failure rate", f"judged {found.judge:.1%}, corrected {corrected}"))
+    return rows + tuning_figures(report)
+
+
+def tuning_figures(report: CalibrationReport) -> list[tuple[str, str]]:
+    """The held-back items beside the others, and the change since the last run."""
+    rows = []
+    if back := report.held_back:
+        for title, part in (("Shown", back.shown), (f"Held back ({back.share:.0%})", back.held)):
+            main = f"kappa {figure(part.kappa, part.kappa_interval)}"
+            if report.graded:
+                main = f"Pearson {figure(part.pearson, part.pearson_interval)}"
+            rows.append((title, f"{main} on {counted(part.n, 'item')}"))
+    if last := report.since_last:
+        when = f"{last.at:%Y-%m-%d %H:%M} UTC"
+        if last.lost or last.gained:
+            when += f"; {last.lost:,} lost their verdict, {last.gained:,} gained one"
+        rows += [("Last run on these items", when), *_changes("Since then", last.overall)]
+        rows += _changes("Since then, held back", last.held_back) if last.held_back else ()
     return rows
+
+
+def _changes(title: str, change: Change) -> list[tuple[str, str]]:
+    named = (
+        ("right", change.right, ".1%"),
+        ("bad answers accepted", change.bad_accepted, ".1%"),
+        ("good answers rejected", change.good_rejected, ".1%"),
+        ("kappa", change.kappa, ".3f"),
+        ("Pearson", change.pearson, ".3f"),
+    )
+    counts = f"{change.mended:,} mended and {change.broken:,} broken, of {change.n:,}"
+    return [(title, counts), *((f"- {n}", _change_text(c, form)) for n, c, form in named if c)]
+
+
+def _change_text(one: FigureChange, form: str) -> str:
+    text = f"{one.before:{form}} to {one.after:{form}} of {one.n:,}: {one.change:+{form}}"
+    return text + ("" if one.low is None else f" (95%: {one.low:+{form}} to {one.high:+{form}})")

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from shadowscore.integrations.files.labelled import (
@@ -15,6 +15,7 @@ from shadowscore.integrations.files.labelled import (
 )
 from shadowscore.integrations.files.row import BadRow, Row
 from shadowscore.scorer.calibration import anchors, origins
+from shadowscore.scorer.calibration.held_back import is_held_back
 from shadowscore.scorer.calibration.measure import MOST_SLICES, calibrate
 from shadowscore.scorer.calibration.ratings import PassRule, Rated, Rating, shown
 from shadowscore.scorer.calibration.report import CalibrationReport
@@ -33,6 +34,7 @@ from shadowscore.workers import console, costs
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.offline.offline import OfflineEvaluator
 from shadowscore.workers.offline.ranking import note_probability, with_ranking
+from shadowscore.workers.offline.recalibrating import identify, with_change
 from shadowscore.workers.offline.rows import NO_SPANS, warn_of_split_sessions, without_when
 from shadowscore.workers.wiring import Wiring
 
@@ -80,6 +82,7 @@ def from_file(
     ):
         for column, value in row.rated.slices.items():
             row.rated.slices[column] = spellings.setdefault((column, value.casefold()), value)
+        identify(row, given.path.name)
         named[row.name or asked.name].append(row)
     for name, rows in named.items():
         classes = _classes(wiring, name, rows)
@@ -111,12 +114,15 @@ def from_file(
     return _conclude(wiring, scores, asked)
 
 
-def from_ledger(wiring: Wiring, asked: CalibrationOptions) -> list[list[CalibrationReport]]:
+def from_ledger(
+    wiring: Wiring, asked: CalibrationOptions, only: Container[str] | None = None
+) -> list[list[CalibrationReport]]:
+    """`only` has the instruments of a trial, which says for itself what the labels are worth."""
     from shadowscore.ledger.review.labelled import judged_and_labelled
 
     scores: dict[str | None, _Score] = {}
     with wiring.ledger.reading() as db:
-        for judge in _asking(wiring):
+        for judge in (one for one in _asking(wiring) if only is None or one.id in only):
             # The desk does not ask people about a decision's statement.
             or_overall = isinstance(judge.evaluator, StatementDecision)
             for name in judge.scales if asked.name is None else {asked.name} & set(judge.scales):
@@ -138,13 +144,24 @@ def from_ledger(wiring: Wiring, asked: CalibrationOptions) -> list[list[Calibrat
             "at the review desk, or give a FILE."
         )
     _check_slices(list(scores.values()), asked)
-    console.note("Reviewed traces are no random sample, so `audit` gives the failure rate.")
-    if any(one.name in scores for one in wiring.suite.decisions):
+    if only is None:
+        console.note("Reviewed traces are no random sample, so `audit` gives the failure rate.")
+    if only is None and any(one.name in scores for one in wiring.suite.decisions):
         console.note(
             "Flagged traces are reviewed more often, which raises the share of false flags and "
             "lowers the suggested threshold. A FILE of random traces has no such bias."
         )
     return _conclude(wiring, scores, asked)
+
+
+def holding_back(wiring: Wiring, share: float | None) -> Wiring:
+    """With that share in place of the settings' `hold_back`."""
+    if share is None:
+        return wiring
+    if not 0 <= share < 1:
+        raise InputError("--hold-back must be a share from 0 to below 1, such as 0.3.")
+    table = wiring.settings.calibration.model_copy(update={"hold_back": share})
+    return Wiring(wiring.settings.model_copy(update={"calibration": table}), wiring.env)
 
 
 def _asking(wiring: Wiring) -> list[Instrument[Evaluator]]:
@@ -297,11 +314,15 @@ def _conclude(
             reports = [
                 one.model_copy(update={"instrument": score.instrument.id}) for one in reports
             ]
-            if isinstance(score.instrument.evaluator, Judge) and not score.needs_spans:
-                _gather_anchors(wiring, name, score, pass_rule, kept[score.instrument.id])
-                _store(wiring, reports[0], score, kept[score.instrument.id])
+        reports[0] = with_change(wiring, reports[0], score.rows, pass_rule)
         evaluator = score.instrument.evaluator if score.instrument else None
-        concluded.append(with_ranking(reports, score.rows, pass_rule, evaluator, asked.false_flags))
+        if name and score.instrument and isinstance(evaluator, Judge) and not score.needs_spans:
+            _gather_anchors(wiring, name, score, pass_rule, kept[score.instrument.id])
+            _store(wiring, reports[0], score, kept[score.instrument.id])
+        # A threshold is tuned too.
+        hold_back = wiring.settings.calibration.hold_back
+        tuning = [row for row in score.rows if not is_held_back(row, hold_back)]
+        concluded.append(with_ranking(reports, tuning, pass_rule, evaluator, asked.false_flags))
     return concluded
 
 
@@ -323,13 +344,15 @@ def _reports(
 
 
 def _pass_mark(name: str | None, score: _Score, asked: CalibrationOptions) -> float | None:
-    judge = score.instrument and score.instrument.evaluator
-    if name and asked.pass_at is None and asked.bad is None:
-        if isinstance(judge, RubricJudge):
-            return judge.rubric.dimensions[name.rpartition(".")[2]].pass_at
-        if isinstance(judge, GradingCriterion | GradingDecision):
-            return judge.pass_mark
+    if name and score.instrument and asked.pass_at is None and asked.bad is None:
+        return pass_mark_of(name, score.instrument.evaluator)
     return asked.pass_at
+
+
+def pass_mark_of(name: str, judge: Evaluator) -> float | None:
+    if isinstance(judge, RubricJudge):
+        return judge.rubric.dimensions[name.rpartition(".")[2]].pass_at
+    return judge.pass_mark if isinstance(judge, GradingCriterion | GradingDecision) else None
 
 
 def _gather_anchors(
