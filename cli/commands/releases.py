@@ -19,7 +19,9 @@ def register(app: typer.Typer) -> None:
 
 
 def evaluate(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The eval set.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="The eval set, or dataset:NAME.")
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Default: the answers that the set holds."),
@@ -53,6 +55,7 @@ def evaluate(
     import asyncio
 
     from shadowscore.scorer.checks.own_code import load
+    from shadowscore.workers.offline import datasets
     from shadowscore.workers.offline.evaluating import EvalRequest, run_eval
     from shadowscore.workers.offline.from_traces import draw_of, request_for
     from shadowscore.workers.offline.inputs import InputFile
@@ -65,12 +68,16 @@ def evaluate(
             "--since, --until, --size, --seed, --where and --by-session need --from-traces."
         )
     wiring, given = Wiring.load(config), file and InputFile(file, "eval" if release else None)
+    if on_dataset := datasets.is_dataset(file):
+        datasets.mark_applications_traces()
     try:
         model_fn = load(model, Path())[0] if model else None
     except ValueError as error:
         raise InputError(f"--model: {str(error).replace('`use`', 'it')}.") from None
     name = model or "recorded"
-    if given:
+    if on_dataset:
+        request = EvalRequest(model_fn, name, (), str(file), concurrency, resume, release)
+    elif given:
         fields, whole = wiring.settings.fields, "session" in wiring.suite.units
         cases = list(
             given.cases(fields, needs_answer=not model, once_each=True, for_sessions=whole)
@@ -80,7 +87,9 @@ def evaluate(
         start, end = options.time_range(since, until)
         draw = draw_of(start, end, size, seed, where or (), by_session=by_session)
         request = request_for(wiring, draw, model_fn, name, concurrency, resume)
-    run, outage = asyncio.run(run_eval(wiring, request))
+    run, outage = asyncio.run(
+        (datasets.run_on_dataset if on_dataset else run_eval)(wiring, request)
+    )
     if out:
         _save(run, out)
     if as_json:

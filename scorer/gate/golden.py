@@ -47,6 +47,10 @@ class Candidate:
         )
 
     @property
+    def is_corrected(self) -> bool:
+        return "corrected_by" in self.case.metadata
+
+    @property
     def quarantined(self) -> bool:
         """By the question alone, so that no variant of a quarantined case is in everyday use."""
         asked = " ".join((self.case.question or self.case.id).casefold().split())
@@ -59,7 +63,12 @@ def choose(
     """Strata take turns, new rows first. What was quarantined in the earlier version stays."""
     kept = {one.key: one for one in earlier if one.quarantined}
     known = {one.key for one in earlier}
-    pool = {one.key: one for one in chain(earlier, candidates)}
+    pool = {one.key: one for one in earlier}
+    for one in sorted(candidates, key=lambda one: one.is_corrected):
+        # A correction outlasts another trace of the same question.
+        old = pool.get(one.key)
+        if old is None or one.is_corrected or not old.is_corrected or old.case.id == one.case.id:
+            pool[one.key] = one
     for key, one in kept.items():
         # The same trace may have been corrected or commented on since.
         if pool[key].case.id == one.case.id:

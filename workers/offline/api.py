@@ -18,6 +18,7 @@ from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate.draw import Draw
 from shadowscore.scorer.own_evaluator import is_code, name_of
+from shadowscore.workers.offline.datasets import is_dataset, run_on_dataset
 from shadowscore.workers.offline.eval_run import ModelFn
 from shadowscore.workers.offline.evaluating import EvalRequest, run_eval
 from shadowscore.workers.offline.from_traces import draw_of, request_for
@@ -43,7 +44,8 @@ async def evaluate_async(
 
     `model_fn`, sync or async, takes a case as a dict and returns the answer as text or as a dict
     in the plain trace form. None evaluates the answers that the set holds. `eval_set` is a trace
-    file or its rows. `resume` is the `eval_run_id` of a run that stopped.
+    file, its rows, or "dataset:NAME" for a dataset in Langfuse.
+    `resume` is the `eval_run_id` of a run that stopped.
 
     `evaluators` are listed beside those of the settings: functions, classes or instances, or a
     dict of them by name, in which a value may also be an [evaluators.NAME] table.
@@ -64,6 +66,9 @@ async def evaluate_async(
     if eval_set is None:
         request = request_for(wiring, _draw(from_traces or {}), model_fn, name, concurrency, resume)
         return await _results(wiring, request)
+    if is_dataset(eval_set):
+        request = EvalRequest(model_fn, name, (), str(eval_set), concurrency, resume, release)
+        return await _results(wiring, request, on_dataset=True)
     if isinstance(eval_set, str | PathLike):
         given = InputFile(Path(eval_set), "eval" if release else None)
         fields, whole = wiring.settings.fields, "session" in wiring.suite.units
@@ -89,8 +94,10 @@ def _draw(given: Mapping[str, Any]) -> Draw:
         raise InputError(f"from_traces: `{fault['loc'][0]}`: {fault['msg']}.") from None
 
 
-async def _results(wiring: Wiring, request: EvalRequest) -> dict[str, Any]:
-    run, outage = await run_eval(wiring, request)
+async def _results(
+    wiring: Wiring, request: EvalRequest, *, on_dataset: bool = False
+) -> dict[str, Any]:
+    run, outage = await (run_on_dataset if on_dataset else run_eval)(wiring, request)
     if outage:
         raise outage
     return run.model_dump(mode="json")

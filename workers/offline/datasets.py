@@ -115,6 +115,7 @@ async def _publish(wiring: Wiring, given: DatasetCases, run: Run) -> Run:
     if not experiment.confirmed:
         console.note(f"Warning: part of the experiment is accepted but not readable yet. {again}")
     run = run.model_copy(update={"experiment": experiment})
-    with wiring.ledger as ledger:
+    # The run has closed its own.
+    with Wiring(wiring.settings, wiring.env).ledger as ledger:
         await ledger.write(runs.save, run)
     return run

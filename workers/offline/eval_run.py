@@ -19,6 +19,7 @@ from shadowscore.ledger.offline import runs
 from shadowscore.ledger.offline.drawing import DrawnTrace
 from shadowscore.ledger.queue import outbox
 from shadowscore.scorer.case import Case
+from shadowscore.scorer.gate.golden import REVIEW_KEYS
 from shadowscore.scorer.gate.run import RunItem
 from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.result import ANSWERED_BY_A_MODEL, Result, Status
@@ -38,7 +39,7 @@ _ANSWERED = (
 )
 _MEASURED = ("model", "latency_s", "cost_usd")
 _SHOWN = ("id", "name", "question", "history", "system_prompt", "evidence", "allowed", "tags")
-_LABELS = ("human", "judge", "label", "golden")
+_LABELS = ("human", "judge", "label", "golden", *REVIEW_KEYS)
 
 
 @dataclass(slots=True)

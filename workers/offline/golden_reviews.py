@@ -34,7 +34,7 @@ def reviewed_cases(wiring: Wiring, earlier: Sequence[Case]) -> Iterator[Case]:
             corrected = {one.trace_id or "" for some in corrections.values() for one in some}
             also = watched.keys_of(db, wiring.source_name, corrected).values()
             for record, case, verdict, history in reviewed(db, also):
-                said = wiring.suite.redaction.case(_said(record, history, corrections, comments))
+                said = wiring.settings.redaction.case(_said(record, history, corrections, comments))
                 if case.id in kept:
                     said = _with_earlier(said, kept[case.id])
                 if case.question and (verdict or said.reference):
