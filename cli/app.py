@@ -22,7 +22,7 @@ app = typer.Typer(
 _COMMANDS = (
     *("demo", "setup", "run", "serve", "status", "why", "export", "files", "judges"),
     *("calibrate", "compare", "releases", "drift", "audit", "upkeep", "alerts", "review", "golden"),
-    *("summary", "canary", "move"),
+    *("summary", "canary", "trial", "move"),
 )
 for _name in _COMMANDS:
     importlib.import_module(f"{commands.__name__}.{_name}").register(app)

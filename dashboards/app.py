@@ -19,6 +19,7 @@ from shadowscore.dashboards.pages import (
     score,
     summary,
     trace,
+    trial,
 )
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.site import Site
@@ -32,7 +33,8 @@ def create_app(site: Site) -> FastAPI:
     app.mount(
         "/static", StaticFiles(directory=Path(__file__).with_name("static"), follow_symlink=True)
     )
-    for module in (overview, score, alerts, canary, trace, desk, judge, runs, summary, metrics):
+    pages = (overview, score, alerts, canary, trace, desk, judge, trial, runs, summary)
+    for module in (*pages, metrics):
         app.include_router(module.router)
     for expected in (HTTPException, RequestValidationError, ShadowscoreError):
         app.add_exception_handler(expected, _explain)

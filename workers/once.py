@@ -56,7 +56,7 @@ async def rescore(wiring: Wiring, since: datetime, until: datetime | None) -> li
     await ledger.write(budget.lift_pauses)
     ids = await ledger.read(work.stored_ids, wiring.source_name, since, until or utc_now())
     console.note(f"Rescoring {counted(len(ids), 'stored case')} with what they lack.")
-    left = await _with_bar("Rescoring", lambda tell: rescoring.rescore(evaluation, ids, tell))
+    left = await with_bar("Rescoring", lambda tell: rescoring.rescore(evaluation, ids, tell))
     watched = {one.instrument for one in await ledger.read(instruments.all_series) if one.current}
     if new := [one.name for one in wiring.suite.instruments if one.id not in watched]:
         console.note(
@@ -69,7 +69,7 @@ async def rescore(wiring: Wiring, since: datetime, until: datetime | None) -> li
 async def evaluate_all(wiring: Wiring) -> list[UnfinishedWork]:
     ledger, name = wiring.ledger, wiring.source_name
     async with running(filling(wiring), worker(wiring)):
-        return await _with_bar("Evaluating", lambda tell: finishing.evaluated(ledger, name, tell))
+        return await with_bar("Evaluating", lambda tell: finishing.evaluated(ledger, name, tell))
 
 
 async def publish_all(wiring: Wiring) -> list[UnfinishedWork]:
@@ -77,7 +77,7 @@ async def publish_all(wiring: Wiring) -> list[UnfinishedWork]:
     if not publishers:
         return []
     async with running(publishing(publishers, wiring.leases, hurry=True)):
-        return await _with_bar(
+        return await with_bar(
             "Publishing", lambda tell: finishing.published(ledger, publishers, tell)
         )
 
@@ -116,7 +116,7 @@ async def _becomes_monitor(wiring: Wiring) -> bool:
     return False
 
 
-async def _with_bar(
+async def with_bar(
     title: str, wait: Callable[[OnProgress], Awaitable[list[UnfinishedWork]]]
 ) -> list[UnfinishedWork]:
     with console.progress() as bars:

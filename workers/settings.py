@@ -144,6 +144,10 @@ def load_settings(file: Path | None = None) -> Settings:
 
 
 def parse_settings(text: str, file: Path = DEFAULT_FILE) -> Settings:
+    return settings_from(parse_values(text, file), file)
+
+
+def parse_values(text: str, file: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -155,6 +159,10 @@ def parse_settings(text: str, file: Path = DEFAULT_FILE) -> Settings:
             f"{file}: `default_evaluators` stands under [{table}]. "
             "Move it to the top of the file, above every table."
         )
+    return values
+
+
+def settings_from(values: dict[str, Any], file: Path) -> Settings:
     settings = validated(Settings, values, file, ())
     settings._file = file
     return settings

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from shadowscore.workers.review.label_sync import LabelSync
     from shadowscore.workers.scoring.evaluate import Evaluation
     from shadowscore.workers.scoring.metering import MeteredDecisionModel, MeteredModel
+    from shadowscore.workers.scoring.plan import Plan
     from shadowscore.workers.scoring.redis_queue import RedisQueue
 
 
@@ -132,7 +133,7 @@ class Wiring:
         from shadowscore.workers.scoring.metering import MeteredModel
 
         client = self.judge_client
-        model = MeteredModel(self.ledger, client, _limits(self.settings.judge))
+        model = MeteredModel(self.ledger, client, limits_of(self.settings.judge))
         self._open.push_async_callback(model.close)
         return model
 
@@ -157,7 +158,7 @@ class Wiring:
         from shadowscore.workers.scoring.metering import MeteredDecisionModel
 
         client = self.decision_client
-        model = MeteredDecisionModel(self.ledger, client, _limits(self.settings.decision_model))
+        model = MeteredDecisionModel(self.ledger, client, limits_of(self.settings.decision_model))
         self._open.push_async_callback(model.close)
         return model
 
@@ -275,12 +276,20 @@ class Wiring:
         return self.new_evaluation()
 
     def new_evaluation(self, *, rescoring: bool = False) -> "Evaluation":
-        from shadowscore.ledger.scores.rollups import bucket_width
+        return self.evaluation_of(self.plan(rescoring=rescoring))
+
+    def evaluation_of(self, plan: "Plan") -> "Evaluation":
         from shadowscore.workers.scoring.evaluate import Evaluation
+
+        models = (self.suite_model, self.suite_decision_model)
+        return Evaluation(self.ledger, self.leases, self.source, plan, *models)
+
+    def plan(self, *, rescoring: bool) -> "Plan":
+        from shadowscore.ledger.scores.rollups import bucket_width
         from shadowscore.workers.scoring.plan import Plan, Sinks
 
         settings = self.settings
-        plan = Plan(
+        return Plan(
             source_name=self.source_name,
             timing=settings.source,
             suite=self.suite,
@@ -298,8 +307,6 @@ class Wiring:
             sampling=self.policy,
             sessions=settings.sessions,
         )
-        models = (self.suite_model, self.suite_decision_model)
-        return Evaluation(self.ledger, self.leases, self.source, plan, *models)
 
     @cached_property
     def queue(self) -> "RedisQueue | None":
@@ -448,7 +455,7 @@ class Wiring:
         )
 
 
-def _limits(table: "ModelSettings | None") -> "Limits":
+def limits_of(table: "ModelSettings | None") -> "Limits":
     from shadowscore.ledger.queue.budget import Limits
 
     assert table is not None

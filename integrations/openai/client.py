@@ -46,8 +46,11 @@ _MOST_OF_A_BUDGET = 0.1
 class JudgeClient:
     def __init__(self, settings: JudgeSettings, env: Mapping[str, str]) -> None:
         self._settings = settings
-        self._client, key_variable = connect(settings, env)
-        self._caller = Caller("judge", "[judge]", "OPENAI_BASE_URL", key_variable)
+        self._client, key_variable = connect(
+            settings, env, url_env=settings.url_env, key_env=settings.key_env
+        )
+        url_variable = settings.url_env or "OPENAI_BASE_URL"
+        self._caller = Caller("judge", "[judge]", url_variable, key_variable)
         self._url = f"{self.address}{self._client.base_url.path}"
         self._require_a_limit(settings.model)
         self._by_model: dict[str, RequestOptions] = {}

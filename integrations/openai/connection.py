@@ -12,14 +12,25 @@ from shadowscore.scorer.errors import InputError
 
 
 def connect(
-    settings: ModelSettings, env: Mapping[str, str], name: str = "judge"
+    settings: ModelSettings,
+    env: Mapping[str, str],
+    name: str = "judge",
+    *,
+    url_env: str | None = None,
+    key_env: str | None = None,
 ) -> tuple[openai.AsyncOpenAI, str]:
     """The SDK's client, and the name of the variable that holds its key."""
-    azure = env.get("AZURE_OPENAI_ENDPOINT") if "OPENAI_BASE_URL" not in env else None
-    url_variable = "AZURE_OPENAI_ENDPOINT" if azure else "OPENAI_BASE_URL"
-    key_variable = "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY"
+    if url_env and url_env not in env:
+        raise InputError(f"The {name} needs {url_env}. Set it in the environment or in .env.")
+    azure = None if url_env or "OPENAI_BASE_URL" in env else env.get("AZURE_OPENAI_ENDPOINT")
+    url_variable = url_env or ("AZURE_OPENAI_ENDPOINT" if azure else "OPENAI_BASE_URL")
+    usual_key = "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY"
+    # One provider's key is never sent to another.
+    key_variable = key_env or ("`key_env`" if url_env else usual_key)
     url = env.get(url_variable, "https://api.openai.com/v1")
-    key = checked_key(env, key_variable, name, needed=bool(azure) or url_variable not in env)
+    key = checked_key(
+        env, key_variable, name, needed=bool(azure or key_env) or url_variable not in env
+    )
     problem = f"{url_variable} is not a web address. Write it like http://host:8000/v1."
     url = str(web_url(url, problem))
     options: dict[str, Any] = {

@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from shadowscore.scorer.settings import PositiveDuration, SettingsTable
 
 Count = Annotated[int, Field(ge=1, le=10**12)]
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Z_][A-Z0-9_]*$")]
 Dollars = Annotated[float, Field(ge=0, le=10**9)]
 
 
@@ -44,6 +45,9 @@ class ModelSettings(SettingsTable):
 
 
 class JudgeSettings(ModelSettings):
+    url_env: Variable | None = None
+    key_env: Variable | None = None
+    """The variables that hold the server's address and its key, in place of the usual ones."""
     max_output_tokens: Count | None = None
     """By default it depends on whether the model reasons."""
     reply_format: Literal["json_schema", "json_object", "text"] = "json_schema"
@@ -55,7 +59,7 @@ class JudgeSettings(ModelSettings):
 
     def identity(self) -> dict[str, Any]:
         """The settings that can change a verdict."""
-        shaping = {"model", "reply_format", "reasoning_effort", "seed"}
+        shaping = {"model", "reply_format", "reasoning_effort", "seed", "url_env"}
         return self.model_dump(include=shaping, exclude_defaults=True)
 
 

@@ -26,6 +26,17 @@ class Account:
     key: str
     """As its table in the settings is named."""
     table: Table
+    own_pause: bool = False
+    own_pace: bool = False
+    """For a model on trial, which shares the budget and must not hold up the live one."""
+
+    @property
+    def pause_key(self) -> str:
+        return f"{self.key}_trial_pause" if self.own_pause else f"{self.key}_pause"
+
+    @property
+    def pace_key(self) -> str:
+        return f"{self.key}_trial_pace" if self.own_pace else f"{self.key}_pace"
 
     @property
     def name(self) -> str:
@@ -153,7 +164,9 @@ def _exceeded(limits: Limits, used: Spend, usd: float, account: Account) -> str 
         calls = f"{limits.daily_calls} {account.name} calls"
         return f"over budget: today's {calls} (daily_calls) are used"
     if limits.daily_usd is not None and used.usd + used.reserved_usd + usd > limits.daily_usd:
-        key = "daily_budget_usd" if account is JUDGE else f"[{account.key}] daily_budget_usd"
+        key = (
+            "daily_budget_usd" if account.key == JUDGE.key else f"[{account.key}] daily_budget_usd"
+        )
         return (
             f"over budget: ${used.usd + used.reserved_usd:.4f} of today's ${limits.daily_usd:g} "
             f"({key}) is used, and the next call may cost ${usd:.4f}"
@@ -186,14 +199,14 @@ def settle(
     pace.save()
     paused = pause(db, account)
     if paused and not paused.in_force(now) and any(one.answered for one in settlements):
-        state.put(db, f"{account.key}_pause", None)
+        state.put(db, account.pause_key, None)
 
 
 class _Pace:
     """Spaces calls evenly, since a count per minute would allow two minutes' worth in a moment."""
 
     def __init__(self, db: Connection, limits: Limits, now: datetime, account: Account) -> None:
-        self._db, self._now, self._key = db, now.timestamp(), f"{account.key}_pace"
+        self._db, self._now, self._key = db, now.timestamp(), account.pace_key
         self._per_request_s = 60 / limits.requests_per_minute if limits.requests_per_minute else 0
         self._per_token_s = 60 / limits.tokens_per_minute if limits.tokens_per_minute else 0
         self._limited = bool(self._per_request_s or self._per_token_s)
@@ -237,7 +250,7 @@ def spent_on(db: Connection, day: datetime, account: Account = JUDGE) -> Spend:
 
 
 def pause(db: Connection, account: Account = JUDGE) -> Pause | None:
-    stored = state.get(db, f"{account.key}_pause")
+    stored = state.get(db, account.pause_key)
     return None if stored is None else Pause.model_validate(stored)
 
 
@@ -255,7 +268,7 @@ def start_pause(
         return False
     since = earlier.since if earlier else now
     new = Pause(outage=outage, reason=reason, since=since, until=until)
-    state.put(db, f"{account.key}_pause", new.model_dump(mode="json"))
+    state.put(db, account.pause_key, new.model_dump(mode="json"))
     return earlier is None or earlier.outage != outage
 
 
@@ -265,7 +278,7 @@ def lift_pause(db: Connection, account: Account = JUDGE) -> None:
     earlier = pause(db, account)
     if earlier and earlier.outage != "throttled":
         lifted = earlier.model_copy(update={"until": database_now(db)})
-        state.put(db, f"{account.key}_pause", lifted.model_dump(mode="json"))
+        state.put(db, account.pause_key, lifted.model_dump(mode="json"))
 
 
 def lift_pauses(db: Connection) -> None:
@@ -285,7 +298,7 @@ def note_limits(db: Connection, limits: Limits | None, account: Account = JUDGE)
     """For the monitor and the dashboard. None means that the model is not in use."""
     state.put(db, f"{account.key}_limits", limits and limits.model_dump())
     if limits is None:
-        state.put(db, f"{account.key}_pause", None)
+        state.put(db, account.pause_key, None)
         state.put(db, f"{account.key}_chance", None)
 
 

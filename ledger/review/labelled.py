@@ -1,9 +1,10 @@
-"""Traces that people have labelled, for calibrating a judge and for building a golden set."""
+"""Traces that people have labelled, for calibrating a judge."""
 
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, select
 
+from shadowscore.ledger.offline import trials
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.review import labels, outdated, verdicts
 from shadowscore.ledger.schema.review import review_items
@@ -36,8 +37,10 @@ def judged_and_labelled(
     for keys in chunks(sorted(settled)):
         records, cases = traces.by_keys(db, keys), traces.stored_cases(db, keys)
         scored, given = results.of_traces(db, keys), labels.of_traces(db, keys)
+        tried = trials.results_of(db, keys)
         for key in keys:
-            by_instrument = {one.instrument: one for one in scored[key] if one.name == name}
+            every = (*tried[key], *scored[key])
+            by_instrument = {one.instrument: one for one in every if one.name == name}
             found = (by_instrument[one] for one in instruments if one in by_instrument)
             verdict: HumanVerdict | None = settled[key]
             if records[key].unit == "session":
@@ -60,7 +63,7 @@ def judged_and_labelled(
                     blind=verdict.blind,
                     random=key in drawn,
                     simulated=verdict.simulated,
-                    group=case.session_id if case else None,
+                    group=records[key].session_id or (case.session_id if case else None),
                     slices={
                         one: value
                         for one in by
@@ -68,15 +71,6 @@ def judged_and_labelled(
                     },
                 )
                 yield rated, case, result
-
-
-def reviewed(db: Connection) -> Iterator[tuple[Case, HumanVerdict]]:
-    """The traces with a settled overall label whose text is still stored."""
-    settled = verdicts.named(db, OVERALL)
-    for keys in chunks(sorted(key for key in settled if settled[key].answer.passed is not None)):
-        for key, case in traces.stored_cases(db, keys).items():
-            if case.unit == "trace":
-                yield case, settled[key]
 
 
 def _rating(answer: Answer) -> Rating | None:

@@ -1,6 +1,6 @@
 """Calibrations, the cases that are judged again, and offline runs."""
 
-from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from shadowscore.ledger.schema.base import Instant, UserText, metadata
 
@@ -20,6 +20,17 @@ anchors = Table(
     Column("position", Integer, primary_key=True),
     Column("user_id", UserText),
     Column("body", Text, nullable=False),
+)
+
+trial_verdicts = Table(
+    "trial_verdicts",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True),
+    Column("instrument", Text, primary_key=True),
+    Column("case_hash", Text, nullable=False),
+    Column("input_key", Text),
+    Column("results", Text, nullable=False),
+    Index("trial_verdicts_input", "input_key"),
 )
 
 runs = Table(

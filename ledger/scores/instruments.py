@@ -146,7 +146,9 @@ def note_served_models(db: Connection, results: Iterable[Result]) -> None:
             continue
         row = {"instrument": instrument, "model": model, "first_seen_at": database_now(db)}
         db.execute(insert(served_models), row)
-        if earlier:
+        # A model that is only on trial raises no alert.
+        watched = state.get(db, _IN_USE)
+        if earlier and (not watched or instrument in watched.values()):
             text = f"{name} is now answered by {model}, not {', '.join(earlier)}"
             events.record(db, "served_model", text, name=name, instrument=instrument)
 

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Row, func, select
 
+from shadowscore.ledger.offline import trials
 from shadowscore.ledger.queue.traces import TraceRecord, by_keys, in_segment
 from shadowscore.ledger.schema.pipeline import judgements, results, traces
 from shadowscore.ledger.sql import chunks
@@ -73,6 +74,15 @@ def of_traces(
         for row in db.execute(query.where(results.c.trace_key.in_(some))):
             found[row.trace_key].append(from_row(row))
     return found
+
+
+def with_chances(
+    db: Connection, keys: Collection[int], name: str, instruments: Collection[str]
+) -> dict[tuple[int, str], tuple[Result, float]]:
+    """One score's results, by trace key and instrument."""
+    query = select(results).where(results.c.trace_key.in_(keys), results.c.name == name)
+    rows = db.execute(query.where(results.c.instrument.in_(instruments)))
+    return {(row.trace_key, row.instrument): (from_row(row), row.probability) for row in rows}
 
 
 def worst(
@@ -144,4 +154,4 @@ def paid_before(db: Connection, input_keys: Collection[str]) -> dict[str, tuple[
         trace_id, earlier = found.setdefault(row.input_key, (row.trace_id, []))
         if trace_id == row.trace_id and (not earlier or earlier[0].instrument == row.instrument):
             earlier.append(from_row(row))
-    return found
+    return trials.paid_before(db, input_keys) | found

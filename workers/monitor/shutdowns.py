@@ -17,7 +17,8 @@ def shutdown_warning(model: str, day: date | None, now: datetime) -> str | None:
         return None
     return (
         f"The provider's shutdown date for {model} is {day.isoformat()}, and judging with it "
-        "stops then. Name a current model under [judge], and calibrate it."
+        "stops then. Try a current model with `shadowscore trial CANDIDATE.toml --since 7d`, then "
+        "name it under [judge]."
     )
 
 

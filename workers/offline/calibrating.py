@@ -151,7 +151,7 @@ def from_ledger(
             "Flagged traces are reviewed more often, which raises the share of false flags and "
             "lowers the suggested threshold. A FILE of random traces has no such bias."
         )
-    return _conclude(wiring, scores, asked)
+    return _conclude(wiring, scores, asked, is_trial=only is not None)
 
 
 def holding_back(wiring: Wiring, share: float | None) -> Wiring:
@@ -294,7 +294,11 @@ def _note_verdict(rated: Rated, result: Result, asked: Instrument[Evaluator], na
 
 
 def _conclude(
-    wiring: Wiring, scores: dict[str | None, _Score], asked: CalibrationOptions
+    wiring: Wiring,
+    scores: dict[str | None, _Score],
+    asked: CalibrationOptions,
+    *,
+    is_trial: bool = False,
 ) -> list[list[CalibrationReport]]:
     overlap, concluded = Overlap(), []
     kept: defaultdict[str, dict[str, anchors.Anchor]] = defaultdict(dict)
@@ -314,7 +318,8 @@ def _conclude(
             reports = [
                 one.model_copy(update={"instrument": score.instrument.id}) for one in reports
             ]
-        reports[0] = with_change(wiring, reports[0], score.rows, pass_rule)
+        if not is_trial:
+            reports[0] = with_change(wiring, reports[0], score.rows, pass_rule)
         evaluator = score.instrument.evaluator if score.instrument else None
         if name and score.instrument and isinstance(evaluator, Judge) and not score.needs_spans:
             _gather_anchors(wiring, name, score, pass_rule, kept[score.instrument.id])

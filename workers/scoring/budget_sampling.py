@@ -75,11 +75,18 @@ def plan_decisions(
         affordable.append(limits.daily_calls - today.calls)
     if limits.daily_usd is not None and (usd := today.usd + yesterday.usd):
         affordable.append((limits.daily_usd - today.usd) / usd * (today.calls + yesterday.calls))
-    is_live = traces.count_between(db, now - _HOUR, now, only_live=True, only_sampled=True)
-    expected, left = _expected_decisions(db, now) if is_live else 0, max(0, min(affordable))
+    kept = kept_from_decisions(db, now)
+    expected, left = _expected_decisions(db, now) if kept else 0, max(0, min(affordable))
     chance = 1.0 if left >= expected else left / expected
     budget.note_judging_chance(db, chance, account)
-    return chance, _LEAST_KEPT if is_live else 0
+    return chance, kept
+
+
+def kept_from_decisions(db: Connection, now: datetime | None = None) -> float:
+    """The share of the decision model's budget that work which can wait must leave."""
+    now = now or database_now(db)
+    is_live = traces.count_between(db, now - _HOUR, now, only_live=True, only_sampled=True)
+    return _LEAST_KEPT if is_live else 0
 
 
 def _expected_decisions(db: Connection, now: datetime) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TypeVar, TypeVarTuple
 
 from shadowscore.integrations.reader.cases import head_of
+from shadowscore.ledger.offline.trials import case_hash
 from shadowscore.ledger.queue.commit import Step
 from shadowscore.ledger.queue.sessions import Member
 from shadowscore.ledger.queue.traces import Redo, TraceRecord
@@ -17,6 +18,7 @@ from shadowscore.scorer.suite import EvaluatorSuite, Instrument, input_key, reus
 from shadowscore.workers.scoring.fetching import Fetched
 from shadowscore.workers.scoring.plan import Plan
 from shadowscore.workers.scoring.recording import ClaimedTrace, Recorder
+from shadowscore.workers.scoring.reuse import is_reusable
 from shadowscore.workers.scoring.units import read_unit
 
 T = TypeVar("T")
@@ -118,6 +120,7 @@ class Checking:
         left_out = self._left_out(trace)
         found += [result for results in left_out.values() for result in results]
         found += self._sample_for_budget(trace, chance, left_out)
+        found += _from_trial(trace, {one.instrument for one in found})
         is_redone = trace.record.redo and not self._plan.rescoring
         judges_left = not all(map(trace.has, trace.suite.ids - {one.instrument for one in found}))
         if judges_left and not (found or trace.fresh_case or is_redone):
@@ -184,6 +187,19 @@ class Checking:
         skipped = Result(status=Status.SKIPPED, reason=reason)
         left = (judge for judge in trace.suite.judges if not trace.has(judge.id))
         return [one for judge in left if judge.id not in settled for one in judge.stamp(skipped)]
+
+
+def _from_trial(trace: ClaimedTrace, settled: Container[str]) -> list[Result]:
+    """The verdicts that a trial has paid for, if the case is still the same."""
+    assert trace.case is not None
+    return [
+        result
+        for one in trace.from_trial
+        if one.instrument in trace.suite.ids and one.instrument not in settled
+        if trace.record.redo is not Redo.RETRY or is_reusable(one.results)
+        if not trace.has(one.instrument) and one.case_hash == case_hash(trace.case)
+        for result in one.results
+    ]
 
 
 def _move_on(trace: ClaimedTrace, fetched: Fetched) -> None:

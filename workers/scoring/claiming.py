@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from shadowscore.ledger.offline import trials
 from shadowscore.ledger.queue import published, sessions, slices, traces, work
 from shadowscore.ledger.queue.traces import Redo
 from shadowscore.ledger.review import review
@@ -28,8 +29,11 @@ def claim(
     turns = sessions.members(db, [one.key for one in records if one.unit == "session"])
     for_review = review.among(db, [one.key for one in records if not one.probability])
     listed = slices.listed_range(db) if any(one.redo is Redo.PLACE for one in records) else None
+    tried = trials.verdicts_of(db, begun)
     claimed = []
     for one in records:
+        # Rescoring can always wait, and leaves live traffic its budget.
+        one.live = one.live and not plan.rescoring
         unread = [turn for turn, is_read in turns.get(one.key, {}).items() if not is_read]
         if one.steps and unread:
             one.redo = one.redo or Redo.READ
@@ -39,6 +43,10 @@ def claim(
         trace.has_rows, trace.is_for_review = one.key in begun, one.key in for_review
         if one.counts:
             trace.stored = _worth_keeping(trace)
+        trace.from_trial = tried[one.key]
+        if lacking := {own for own in plan.left_alone & trace.suite.ids if not trace.has(own)}:
+            trace.suite = trace.suite.only(one.unit, sorted(trace.suite.ids - lacking))
+            trace.is_partial = True
         claimed.append(trace)
     return claimed
 

@@ -11,7 +11,7 @@ from shadowscore.scorer.hashing import uniform
 from shadowscore.scorer.judge_model import JudgeUnavailableError
 from shadowscore.scorer.result import Result, Status
 from shadowscore.scorer.suite import Findings
-from shadowscore.workers.scoring.budget_sampling import plan_decisions
+from shadowscore.workers.scoring.budget_sampling import kept_from_decisions, plan_decisions
 from shadowscore.workers.scoring.metering import MeteredDecisionModel
 from shadowscore.workers.scoring.recording import ClaimedTrace, Recorder
 
@@ -39,8 +39,11 @@ class Deciding:
         """Get and commit each trace's answers. Says for each what went wrong, if anything."""
         if traces and time.monotonic() > self._planned_at + _PLAN_LASTS_S:
             self._planned_at = time.monotonic()
-            planned = await self._ledger.write(plan_decisions, self.model.limits)
-            self._chance, self._kept_for_live = planned
+            if self.model.account.own_pause:
+                self._kept_for_live = await self._ledger.read(kept_from_decisions)
+            else:
+                planned = await self._ledger.write(plan_decisions, self.model.limits)
+                self._chance, self._kept_for_live = planned
         return await asyncio.gather(*map(self._in_turn, traces), return_exceptions=True)
 
     async def _in_turn(self, trace: ClaimedTrace) -> None:

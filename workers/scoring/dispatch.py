@@ -19,7 +19,7 @@ OFFER_AGAIN_AFTER = timedelta(seconds=10)
 MOST_JOBS = 64
 LOOK_FOR_WORK_EVERY_S = 0.5
 # Under the 30 s that Kubernetes, for one, allows before it kills.
-_DRAIN_S = 20
+DRAIN_S = 20
 
 
 async def work_in_process(
@@ -61,7 +61,7 @@ async def drain(evaluation: Evaluation, jobs: Collection[asyncio.Task[None]]) ->
     """Commit the calls under way, for a while, and hand the rest back."""
     evaluation.stop()
     if jobs:
-        _, unfinished = await asyncio.wait(list(jobs), timeout=_DRAIN_S)
+        _, unfinished = await asyncio.wait(list(jobs), timeout=DRAIN_S)
         for job in unfinished:
             job.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)

@@ -61,10 +61,17 @@ class PricedModel(Protocol[Request, Call_co]):
 class Metered(ABC, Generic[Request, Call]):
     """Retries passing faults. What it gives up on raises JudgeUnavailableError, and can wait."""
 
-    account: ClassVar[Account]
+    account: Account
     _paused: ClassVar[str]
 
-    def __init__(self, ledger: Ledger, model: PricedModel[Request, Call], limits: Limits) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        model: PricedModel[Request, Call],
+        limits: Limits,
+        account: Account | None = None,
+    ) -> None:
+        self.account = account or self.account
         self._ledger, self._model, self.limits = ledger, model, limits
         self._accounts = Batcher(self._book, gap_s=0.015)
         self._unsettled = 0
@@ -129,7 +136,11 @@ class Metered(ABC, Generic[Request, Call]):
     def _pause_for_budget(self, db: Connection, reason: str) -> None:
         # Not until midnight: other workers' reservations may be given back before then.
         if budget.start_pause(db, "budget", reason, _TRY_AGAIN_AFTER, self.account):
-            log.warning(f"{self._paused}: {reason}.")
+            log.warning(f"{self._paused_text}: {reason}.")
+
+    @property
+    def _paused_text(self) -> str:
+        return "The trial is paused" if self.account.own_pause else self._paused
 
     def _beyond_any_day(self, ceiling: Ceiling) -> bool:
         return self.limits.daily_usd is not None and (ceiling.usd or 0) > self.limits.daily_usd
@@ -175,7 +186,7 @@ class Metered(ABC, Generic[Request, Call]):
             if await self._ledger.write(
                 budget.start_pause, error.outage, str(error), wait, self.account
             ):
-                log.warning(f"{self._paused}. {error}")
+                log.warning(f"{self._paused_text}. {error}")
             raise error
         wait = timedelta(seconds=wait_s)
         await self._ledger.write(budget.start_pause, "throttled", str(error), wait, self.account)

@@ -42,6 +42,8 @@ class Plan:
     decision_slots: int = 64
     rescoring: bool = False
     """Add the missing series to finished traces, and change and publish nothing else."""
+    left_alone: frozenset[str] = frozenset()
+    """Instruments whose missing results a rescoring does not add."""
     sampling: Policy = field(default_factory=Policy)
     sessions: SessionSettings = field(default_factory=SessionSettings)
 

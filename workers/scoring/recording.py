@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from shadowscore.ledger.offline.trials import TrialVerdict
 from shadowscore.ledger.queue import outbox, published
 from shadowscore.ledger.queue.commit import Judgement, Step
 from shadowscore.ledger.queue.sessions import Member
@@ -51,6 +52,9 @@ class ClaimedTrace:
     is_for_review: bool = False
     listed: Range | None = None
     """The time that has been listed, for a trace that is yet to be placed in it."""
+    from_trial: list[TrialVerdict] = field(default_factory=list)
+    is_partial: bool = False
+    """Whether `suite` lacks evaluators that have a say in its verdict."""
 
     @property
     def is_unwanted(self) -> bool:
@@ -78,7 +82,7 @@ class Recorder:
 
     def steer(self, trace: ClaimedTrace, found: Sequence[Result]) -> bool:
         """Says whether these results have made more evaluators due."""
-        if not self._plan.sampling.flagged_rate:
+        if self._rescoring or not self._plan.sampling.flagged_rate:
             return False
         self._plan.steer(trace.record, found)
         before, trace.suite = trace.suite, self._plan.suite_for(trace.record)
@@ -138,7 +142,7 @@ class Recorder:
             trace.fresh_case = False
             step.case_json = trace.case.model_dump_json(exclude_defaults=True)
             step.reading = trace.suite.reading
-        if last and record.probability:
+        if last and record.probability and not trace.is_partial:
             step.results += self._summaries(trace, current, verdict)
         step.dropped, trace.dropped = trace.dropped, []
         if not self._rescoring:

@@ -15,7 +15,10 @@ _JOBS_AT_ONCE = 4
 
 
 async def rescore(
-    evaluation: Evaluation, trace_ids: Sequence[str], on_progress: Callable[[int], object]
+    evaluation: Evaluation,
+    trace_ids: Sequence[str],
+    on_progress: Callable[[int], object],
+    command: str = "rescore",
 ) -> list[UnfinishedWork]:
     """What is left is not remembered: running it again does only what is still missing."""
     waiting = list(chunks(trace_ids, JOB_SIZE))
@@ -39,7 +42,7 @@ async def rescore(
     return [
         UnfinishedWork(
             f"{count:,} were not rescored: {notes[hold]}."
-            + (" Run `rescore` again for those." if hold else ""),
+            + (f" Run `{command}` again for those." if hold else ""),
             hold in OUTAGES,
         )
         for hold, count in causes.items()

@@ -1,0 +1,1 @@
+"""Comparing a candidate judge with the current one, case by case."""

@@ -1,0 +1,1 @@
+"""Trying other settings on stored and labelled cases, while nothing live changes."""
