@@ -1,6 +1,5 @@
 """`canary` on a file, on the ledger and on its page."""
 
-import json
 import re
 from datetime import timedelta
 
@@ -80,13 +79,15 @@ def test_ragtruths_models(project, old, verdicts):
     assert project(*asked, project.write("scores.jsonl", scores)).json["verdict"] in verdicts
 
 
-def release(project, langfuse):
-    """`<b>2` begins three hours after 1, and half of its answers are wrong."""
-    project.settings("[sampling]\nrate = 1\n[evaluators.figures]")
+def release(project, langfuse, *tables):
+    """`<b>2` begins three hours after 1, and is wrong half the time. Its failures are all sampled."""
+    rule = '[[sampling.rules]]\nnames = ["refund"]\nrate = 1'
+    project.settings("[sampling]\nrate = 0.7", rule, "[evaluators.figures]", *tables)
     for number in range(200):
         is_new, at = number >= 100 and number % 2, ago(hours=8, minutes=-2 * number)
         named = {"release": "<b>2" if is_new else "1", "seconds": 3 if is_new else 1}
-        langfuse.add(rag_trace(number, at, bad=is_new and number % 4 == 1, **named))
+        bad = is_new and number % 4 == 1
+        langfuse.add(rag_trace(number, at, bad=bad, traceName="refund" if bad else "qa", **named))
     project("run", "--once", "--since", "1d")
 
 
@@ -95,16 +96,23 @@ def test_the_ledger_gives_what_its_export_gives(project, langfuse, ledger_url):
     release(project, langfuse)
     asked = ("canary", "--by", "release", "--old", "1", "--new", "<b>2", "--json")
     live = project(*asked, code=1).json
-    assert (live["n_new"], live["difference"], live["before_after"]) == pytest.approx(
-        (50, -0.5, False)
-    )
+    assert live["difference"] == pytest.approx(-0.5, abs=0.1)
+    assert not live["before_after"]
     assert [live[f"usage_{one}"]["median_latency_s"] for one in ("old", "new")] == [1, 3]
     assert "90" in live["worst"][0]["reason"]
     file = project.write("all.jsonl", project("export").rows)
     keys = ("verdict", "low", "high", "n_old", "decided_at")
     again = project(*asked, file, code=1).json
-    assert json.dumps([again[key] for key in keys]) == json.dumps([live[key] for key in keys])
+    assert [again[key] for key in keys] == [live[key] for key in keys]
     assert "No score has release '3'" in page_text(project, "/canary?by=release&new=3&old=1")
+
+
+def test_a_judge_that_is_not_trusted_is_said_to_be(project, langfuse, judge):
+    release(project, langfuse, '[judge]\nmodel = "local"\ndaily_calls = 999\n[evaluators.support]')
+    asked = ("canary", "--by", "release", "--old", "1", "--new", "<b>2")
+    said = project(*asked, code=1).out
+    assert "support comes from a judge that is not trusted (uncalibrated" in said
+    assert "figures comes from" not in said
 
 
 def test_a_release_mark_leads_to_the_narrowing_interval(project, langfuse, request):
