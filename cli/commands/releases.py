@@ -68,8 +68,8 @@ def evaluate(
             "--since, --until, --size, --seed, --where and --by-session need --from-traces."
         )
     wiring, given = Wiring.load(config), file and InputFile(file, "eval" if release else None)
-    if on_dataset := datasets.is_dataset(file):
-        datasets.mark_applications_traces()
+    on_dataset = datasets.is_dataset(file)
+    datasets.mark_applications_traces(file)
     try:
         model_fn = load(model, Path())[0] if model else None
     except ValueError as error:

@@ -54,9 +54,10 @@ def is_dataset(eval_set: object) -> bool:
     return isinstance(eval_set, str | Path) and str(eval_set).startswith(PREFIX)
 
 
-def mark_applications_traces() -> None:
-    """For an application that has yet to be imported: its own traces of a run are no traffic."""
-    environ["LANGFUSE_TRACING_ENVIRONMENT"] = EXPERIMENT_ENVIRONMENT
+def mark_applications_traces(eval_set: object) -> None:
+    """Before it is imported: its own traces of a run on a dataset are not production traffic."""
+    if is_dataset(eval_set):
+        environ["LANGFUSE_TRACING_ENVIRONMENT"] = EXPERIMENT_ENVIRONMENT
 
 
 async def run_on_dataset(wiring: Wiring, request: EvalRequest) -> tuple[Run, ServiceError | None]:

@@ -57,7 +57,9 @@ async def push(wiring: Wiring, path: Path, name: str) -> Pushed:
         with console.progress() as bars:
             task = bars.add_task("Pushing", total=len(wanted))
             for item in wanted.values():
-                stored = dataset.items.get(item.id) or (found and await remote.item(item.id))
+                stored = dataset.items.get(item.id)
+                if found and stored is None:
+                    stored = await remote.item(item.id)
                 if await _write(remote, dataset, item, stored, done):
                     written.append(item)
                 bars.advance(task)
