@@ -43,8 +43,8 @@ def paired_difference(rows: Sequence[Row]) -> Interval:
 
 
 def weighted_mean(rows: Sequence[Row]) -> Interval | None:
-    """Student's interval. None for a single group."""
-    if (groups := len({row.group for row in rows})) < 2:
+    """Student's interval. None for a single group, and where nothing shows a spread."""
+    if (groups := len({row.group for row in rows})) < 2 or len({row.value for row in rows}) < 2:
         return None
     mean, half = _mean(rows), float(stdtrit(groups - 1, 0.975)) * math.sqrt(_mean_variance(rows))
     return Interval(mean, mean - half, mean + half)

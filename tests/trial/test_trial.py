@@ -5,10 +5,12 @@ import re
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import update
 
 from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.queue import budget, traces
 from shadowscore.ledger.review import labels
+from shadowscore.ledger.schema.pipeline import results
 from shadowscore.ledger.scores import instruments
 from shadowscore.scorer.times import floor_time
 from shadowscore.workers import once
@@ -118,7 +120,13 @@ def test_a_trial_compares_both_judges_and_changes_nothing_live(project, judge):
 
 @pytest.mark.usefixtures("scored")
 def test_older_labelled_cases_stay_out_of_the_baseline_and_are_paid_for_once(project, judge):
-    instrument = project(*TRIAL).json["candidate"]["instrument"]
+    with project.ledger() as ledger, ledger.writing() as db:
+        # The judges differ on this case, which now stands for four.
+        key = traces.known(db, "t12").key
+        db.execute(update(results).filter_by(trace_key=key).values(probability=0.25))
+    found = project(*TRIAL).json
+    assert found["agreement"]["value"] == pytest.approx(20 / 27)
+    instrument = found["candidate"]["instrument"]
     counted = (
         f"SELECT sum(count) FROM rollups WHERE segment_key = '' AND instrument = '{instrument}'"
     )
