@@ -14,7 +14,7 @@ from shadowscore.scorer.calibration.report import Change, FigureChange, SinceLas
 from shadowscore.scorer.statistics import agreement
 from shadowscore.scorer.statistics.agreement import Numbers
 from shadowscore.scorer.statistics.intervals import resampled_interval
-from shadowscore.scorer.statistics.paired import paired_interval
+from shadowscore.scorer.statistics.weighted import paired_interval
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from statistics import fmean
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.gate.changes import on_common_evaluators, points_of
 from shadowscore.scorer.gate.run import PASSED, PairedChange, Run, RunItem, Score
-from shadowscore.scorer.statistics.paired import paired_interval
+from shadowscore.scorer.statistics.weighted import paired_interval
 from shadowscore.scorer.wording import counted
 
 ItemPair = tuple[RunItem, RunItem]

@@ -42,6 +42,23 @@ def paired_difference(rows: Sequence[Row]) -> Interval:
     return Interval(mean, min(low, mean), max(high, mean))
 
 
+def paired_interval(
+    differences: Sequence[float], weights: Sequence[float], groups: Sequence[Hashable]
+) -> tuple[float, float] | None:
+    """Student's interval, for any differences from -1 to 1. None with fewer than two groups.
+
+    As in Agresti and Min's interval, the variance has one more group that changed all the way, so
+    that a few equal differences prove nothing.
+    """
+    rows = [Row(*one) for one in zip(differences, weights, groups, strict=True)]
+    if len(set(groups)) < 2:
+        return None
+    size = _kish(_by_group((row.group, row.weight) for row in rows))
+    error = math.sqrt(_mean_variance(rows) + 1 / size**2)
+    half = float(stdtrit(max(1.0, size - 1), 0.975)) * error
+    return max(-1, _mean(rows) - half), min(1, _mean(rows) + half)
+
+
 def weighted_mean(rows: Sequence[Row]) -> Interval | None:
     """Student's interval. None for a single group, and where nothing shows a spread."""
     if (groups := len({row.group for row in rows})) < 2 or len({row.value for row in rows}) < 2:

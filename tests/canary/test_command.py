@@ -80,7 +80,7 @@ def test_ragtruths_models(project, old, verdicts):
 
 
 def release(project, langfuse, *tables):
-    """`<b>2` begins three hours after 1, and is wrong half the time. Its failures are all sampled."""
+    """`<b>2` begins three hours after 1, and fails half the time. All failures are sampled."""
     rule = '[[sampling.rules]]\nnames = ["refund"]\nrate = 1'
     project.settings("[sampling]\nrate = 0.7", rule, "[evaluators.figures]", *tables)
     for number in range(200):

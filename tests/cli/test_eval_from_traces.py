@@ -14,7 +14,7 @@ from shadowscore.ledger.offline import drawing
 from shadowscore.ledger.schema.offline import run_items
 from shadowscore.ledger.schema.pipeline import traces
 from shadowscore.scorer.case import Case
-from shadowscore.scorer.statistics.paired import paired_interval
+from shadowscore.scorer.statistics.weighted import paired_interval
 from shadowscore.scorer.times import utc_now
 from shadowscore.workers.offline.from_traces import draw_of
 from tests.cli.test_calibrate import SUPPORT
