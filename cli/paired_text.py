@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shadowscore.cli import output
+from shadowscore.scorer.gate.paired import cautions
 from shadowscore.scorer.gate.run import PairedChange
 
 
@@ -17,3 +18,5 @@ def show_changes(changes: Sequence[PairedChange], before: str, after: str) -> No
                 f"{one.name} leaves out the cases that only one side has a score for: "
                 f"{before} {one.only_before:,}, {after} {one.only_after:,}."
             )
+    for text in cautions(changes):
+        output.say(text)

@@ -12,6 +12,7 @@ from shadowscore.dashboards import cookies, findings, links
 from shadowscore.dashboards.highlights import has_mark
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
+from shadowscore.scorer.gate.paired import cautions
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, as_rate, bounds_text, failure_bounds
 from shadowscore.scorer.wording import counted, share
@@ -54,6 +55,7 @@ _templates.filters |= {
     "level": _level,
     "size": lambda tally, series: f"{as_rate(series.name, tally).count:,}",
     "failure_rate": lambda verdicts: bounds_text(failure_bounds(verdicts)),
+    "paired_cautions": cautions,
     "web_link": _web_link,
     "verified_quote": findings.verified_quote,
     "named_turn": findings.named_turn,

@@ -14,7 +14,7 @@ from shadowscore.ledger.scores import instruments, results
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.alerts import MOST_WORST, one_line
 from shadowscore.scorer.canary import comparing, questions
-from shadowscore.scorer.canary.comparing import ScoreResults
+from shadowscore.scorer.canary.comparing import NothingToCompareError, ScoreResults
 from shadowscore.scorer.canary.report import (
     ArmResult,
     Arms,
@@ -24,6 +24,7 @@ from shadowscore.scorer.canary.report import (
     ScoreComparison,
     Usage,
 )
+from shadowscore.scorer.drift.settings import VERSION_KEYS
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.result import ASK_A_MODEL
 from shadowscore.scorer.tally import LARGEST_VALUE, Segment, Tally
@@ -68,9 +69,10 @@ def _with_stored_keys(arms: Arms, keys: set[str]) -> Arms:
     def stored(key: str) -> str:
         spellings = (key, f"metadata.{key}", f"score.{key}", key.removesuffix("s"))
         if (found := next((one for one in spellings if one in keys), None)) is None:
-            known = ", ".join(sorted(keys)) or "no segment"
+            if key in VERSION_KEYS or not keys:
+                raise NothingToCompareError(f"No scored trace has a {key} yet.")
             raise InputError(
-                f"No scored trace has a {key!r}; they have {known}. "
+                f"No scored trace has a {key!r}; they have {', '.join(sorted(keys))}. "
                 "Another key is counted from the time when it is added to `[drift] segments`."
             )
         return found

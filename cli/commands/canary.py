@@ -88,7 +88,7 @@ def canary(
 def _show(report: "CanaryReport", *, as_json: bool) -> None:
     from shadowscore.scorer.canary import wording
 
-    cautions = [text for one in report.scores for text in wording.cautions(one)]
+    cautions = [text for one in report.scores for text in wording.cautions(one, report)]
     if as_json:
         for row in report.to_json():
             output.emit(row)

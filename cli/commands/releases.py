@@ -57,7 +57,7 @@ def evaluate(
     from shadowscore.scorer.checks.own_code import load
     from shadowscore.workers.offline import datasets
     from shadowscore.workers.offline.evaluating import EvalRequest, run_eval
-    from shadowscore.workers.offline.from_traces import draw_of, request_for
+    from shadowscore.workers.offline.from_traces import draw_of, raise_if_unanswered, request_for
     from shadowscore.workers.offline.inputs import InputFile
     from shadowscore.workers.wiring import Wiring
 
@@ -100,6 +100,7 @@ def evaluate(
         raise outage
     if given:
         given.raise_if_bad()
+    raise_if_unanswered(run)
 
 
 def _show(run: "Run") -> None:

@@ -25,6 +25,7 @@ from shadowscore.scorer.units import span_unit_id
 
 COLUMNS = ("timestamp", "name", "value")
 _LARGEST = 1e100
+_UNDECIDED = set(Status) - {Status.NOT_APPLICABLE, Status.SKIPPED}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +45,16 @@ class PastScore:
         return Reading(self.timestamp, self.value, self.weight, person, session=self.session_id)
 
 
-def past_score(row: Row, segment_columns: Sequence[str]) -> PastScore | None:
+def past_score(
+    row: Row, segment_columns: Sequence[str], *, if_blank: float | None = None
+) -> PastScore | None:
     """None for a row without a score, which is not a zero. Raises ValueError."""
     timestamp, name = as_time(row.get("timestamp")), as_name(row.get("name"))
     has_value = any(column_key(key) in ("value", "stringvalue") for key in row.data)
     if timestamp is None or not name or not (has_value or row.get("status")):
         lacking = "timestamp" if timestamp is None else "value" if name else "name"
         raise ValueError(f"it has no `{lacking}`")
-    if (value := _value(row)) is None:
+    if (value := _value(row)) is None and (value := if_blank) is None:
         return None
     if abs(value) > _LARGEST:
         raise ValueError("its value is larger than 1e100, the limit")
@@ -74,6 +77,11 @@ def not_applicable(row: Row) -> tuple[str, str, datetime] | None:
     if not (timestamp and name and as_name(row.get("status")) == Status.NOT_APPLICABLE):
         return None
     return name, as_text(_cell(row, "instrument")) or "", timestamp
+
+
+def is_undecided(row: Row) -> bool:
+    """Whether a row without a score says that it should have had one."""
+    return as_name(row.get("status")) in _UNDECIDED
 
 
 def cost_and_latency(row: Row) -> tuple[float | None, float | None]:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,16 +17,18 @@ from shadowscore.scorer.canary.report import (
     Look,
     Period,
     ScoreComparison,
+    Unmatched,
     Usage,
 )
 from shadowscore.scorer.canary.sequence import FEWEST_USERS, verdict_of
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.tally import Segment, Tally
 
 _ALPHA = 0.05
 # An arm counts as running this many of its usual gaps before its first trace and after its last.
 _GAPS = 10
-_BRIEF_OVERLAP = 30
+_BRIEF_OVERLAP, _MOST_UNMATCHED = 30, 3
 # A watcher looks again after this many more results, or this share more.
 _LOOK_EVERY, _LOOK_GROWTH = 10, 0.01
 
@@ -99,6 +102,7 @@ def _compared(score: ScoreResults, period: Period, margin: float, alpha: float) 
         n_new=sum(one.is_new for one in results),
         unscored_old=unscored[0],
         unscored_new=unscored[1],
+        unmatched=_unmatched(results),
     )
     sample = Sample(results, score.scale, same_time=period.is_shared) if results else None
     if not (sample and (estimate := sample.estimate(len(results)))):
@@ -112,6 +116,7 @@ def _compared(score: ScoreResults, period: Period, margin: float, alpha: float) 
         "mean_old": estimate.old,
         "mean_new": estimate.new,
         "difference": estimate.difference,
+        "heaviest_user": sample.heaviest_user(),
         "left_out": sum(one.value is not None for one in score.results) - sum(counts),
     }
     looks = tuple(_looks(sample, [one.at for one in results], margin, alpha))
@@ -124,6 +129,18 @@ def _compared(score: ScoreResults, period: Period, margin: float, alpha: float) 
         growth = max(growth, FEWEST_USERS / estimate.users)
         figures["more_needed"] = _rounded((growth - 1) * counts[1])
     return found.model_copy(update=figures)
+
+
+def _unmatched(results: Sequence[ArmResult]) -> tuple[Unmatched, ...]:
+    in_old = {one.stratum for one in results if not one.is_new}
+    alone: defaultdict[tuple[Segment, ...], Tally] = defaultdict(Tally)
+    for one in results:
+        if in_old and one.stratum not in in_old:
+            alone[one.stratum].observe(one.value or 0, one.weight)
+    largest = sorted(alone.items(), key=lambda item: -item[1].count)[:_MOST_UNMATCHED]
+    return tuple(
+        Unmatched(stratum=key, count=own.count, mean=own.mean or 0) for key, own in largest
+    )
 
 
 def _looks(

@@ -42,6 +42,10 @@ class Sample:
         old, new = (self._user[is_used & (self._arm == arm)] for arm in (0, 1))
         return (len(old), len(new)), (len(np.unique(old)), len(np.unique(new)))
 
+    def heaviest_user(self) -> float:
+        shares = self._shares(len(self._arm))
+        return max(float(_sums(self._user, shares * (self._arm == arm)).max()) for arm in (0, 1))
+
     def estimate(self, count: int) -> Estimate | None:
         """From the first `count` results. None until both arms have some in the same segment."""
         shares = self._shares(count)

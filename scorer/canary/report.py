@@ -73,6 +73,14 @@ class Period(Record):
     """Whether both arms ran in it. Otherwise one came after the other."""
 
 
+class Unmatched(Record):
+    """Traffic of the new arm with which the old one has nothing to compare."""
+
+    stratum: tuple[Segment, ...]
+    count: int
+    mean: float
+
+
 class ScoreComparison(Record):
     name: str
     instrument: str = ""
@@ -95,6 +103,9 @@ class ScoreComparison(Record):
     unscored_new: int = 0
     left_out: int = 0
     """Results from a time or a segment that had only one arm."""
+    unmatched: tuple[Unmatched, ...] = ()
+    heaviest_user: float = 0
+    """The largest share that one user has of an arm."""
     more_needed: int | None = None
     """In the new arm, with the old one growing in step, if the difference stays as it is."""
     trust: Trust | None = None

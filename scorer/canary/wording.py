@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from shadowscore.scorer.canary.report import CanaryReport, ScoreComparison, Usage
+from shadowscore.scorer.canary.report import DEFAULT_MARGIN, CanaryReport, ScoreComparison, Usage
 from shadowscore.scorer.canary.sequence import FEWEST_USERS
+from shadowscore.scorer.drift.windows import FEWEST_RESULTS
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.wording import counted
 
 # Of an arm's results: a share without a verdict that is this much higher is worth a word.
 _MORE_UNSCORED = 0.05
+_HEAVY = 0.1
 
 
 def heading(report: CanaryReport) -> str:
@@ -66,21 +68,45 @@ def detail(score: ScoreComparison, margin: float) -> str:
     return f"needs about {score.more_needed:,} more results in the new arm"
 
 
-def cautions(score: ScoreComparison) -> Iterator[str]:
+def cautions(score: ScoreComparison, report: CanaryReport) -> Iterator[str]:
     if score.trust and score.trust.standing != "trusted":
         yield f"{score.name} comes from a judge that is not trusted ({score.trust.text})."
     if score.scale.negated:
         yield f"Lower is better for {score.name}, so a positive difference means that it fell."
-    arms = ((score.unscored_old, score.n_old), (score.unscored_new, score.n_new))
-    old, new = (missing / max(1, missing + count) for missing, count in arms)
+    yield from _not_compared(score, report)
+    if score.heaviest_user >= _HEAVY and min(score.users_old, score.users_new) >= 2 / _HEAVY:
+        share = f"{score.heaviest_user:.0%} of an arm's results"
+        yield f"One user has {share} for {score.name}, which widens its interval."
+    elif 0 < score.users_old + score.users_new < score.n_old + score.n_new:
+        users = f"{score.users_old:,} old and {score.users_new:,} new"
+        yield f"The interval of {score.name} rests on {users} users or sessions."
+    low, high = score.scale.low or 0, score.scale.high or 0
+    if score.verdict == "undecided" and high - low > 1 and report.arms.margin == DEFAULT_MARGIN:
+        yield (
+            f"{score.name} runs from {low:g} to {high:g}, so the default margin is very strict for "
+            f"it. 3% of its range is a margin of {DEFAULT_MARGIN * (high - low):.2g}."
+        )
+
+
+def _not_compared(score: ScoreComparison, report: CanaryReport) -> Iterator[str]:
+    tried = (score.n_old + score.unscored_old, score.n_new + score.unscored_new)
+    old, new = score.unscored_old / max(1, tried[0]), score.unscored_new / max(1, tried[1])
     if abs(new - old) >= _MORE_UNSCORED:
         yield (
             f"{score.name} has no verdict on {score.unscored_new:,} results of the new arm "
             f"({new:.0%}) and {score.unscored_old:,} of the old ({old:.0%}). They are not compared."
         )
-    if score.users_new < score.n_new or score.users_old < score.n_old:
-        users = f"{score.users_old:,} old and {score.users_new:,} new"
-        yield f"{score.name} rests on {users} users or sessions, each of which counts once."
+    widest = max(report.scores, key=lambda one: one.n_old + one.n_new)
+    expected = tried[0] * widest.n_new / max(1, widest.n_old)
+    if expected >= FEWEST_RESULTS and tried[1] < expected / 2:
+        yield (
+            f"Look at the new arm's answers: {score.name} applied to {tried[1]:,} of them, where "
+            f"the old arm's share would be about {expected:,.0f}. They may have become uncheckable."
+        )
+    for one in score.unmatched:
+        where = ", ".join(map(segment_text, one.stratum)) or "traces without the segment"
+        level = f"{value_text(one.mean, score.scale)} on {counted(one.count, 'result')}"
+        yield f"Only the new arm has {where}, so it is not compared. {score.name} is {level} there."
     if score.left_out * 20 > score.n_old + score.n_new:
         left_out = counted(score.left_out, "result")
         yield f"{score.name} leaves out {left_out} from times or segments that had only one arm."

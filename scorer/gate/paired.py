@@ -57,6 +57,22 @@ def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
     return change.model_copy(update=figures)
 
 
+def cautions(changes: Sequence[PairedChange]) -> list[str]:
+    """What a reader would miss who looked only at the overall verdict."""
+    worse, found = [one.name for one in changes if one.verdict == "worse"], []
+    if worse and any(one.name == PASSED and one.verdict != "worse" for one in changes):
+        found.append(
+            f"Worse, although `{PASSED}` is not: {', '.join(worse)}. Heuristics only flag, and "
+            f"never decide `{PASSED}`, so read those cases before you ship."
+        )
+    if lost := [one.name for one in changes if one.only_before > one.paired + one.only_after]:
+        found.append(
+            f"Most cases no longer have a score for: {', '.join(lost)}. Read the new answers, "
+            "which may be refusals, errors or too short to check."
+        )
+    return found
+
+
 def fairness_notes(run: Run) -> list[str]:
     """How a run on traces was compared with the recorded answers."""
     if run.draw is None:

@@ -51,6 +51,28 @@ def test_a_mistake_is_named(project, more, said):
     assert said in project(*V1_V2, history(project, 0.9, 20), *more, code=2).err
 
 
+def test_it_waits_on_a_ledger_that_has_no_scores_yet(project):
+    said = project(*V1_V2, "--wait", "--deadline", "0s", code=4).err
+    assert "Waiting. No scored trace has a prompt_version yet." in said
+
+
+def test_what_could_not_be_compared_is_said(project):
+    def rows(name, version, count, **more):
+        own = {"name": name, "prompt_version": version, "value": 1, "task": "easy"} | more
+        return [own | {"timestamp": START + timedelta(hours=n / count)} for n in range(count)]
+
+    scores = [one for name in ("a", "b", "c") for one in rows(name, "v1", 100)]
+    scores += rows("a", "v2", 100) + rows("a", "v2", 30, user_id="u")
+    scores += rows("a", "v2", 40, task="hard", value=0)
+    scores += rows("b", "v2", 100, value=None, status="error")
+    scores += rows("c", "v2", 100, value=None, status="not_applicable")
+    said = project(*V1_V2, project.write("scores.jsonl", scores), "--segment", "task").out
+    assert 'Only the new arm has task "hard", so it is not compared. a is 0.0% on 40' in said
+    assert "One user has 23% of an arm's results for a" in said
+    assert "b has no verdict on 100 results of the new arm (100%) and 0 of the old" in said
+    assert "c applied to 0 of them, where the old arm's share would be about 130" in said
+
+
 def test_waiting_outlasts_an_arm_without_results_and_ends_with_the_verdict(monkeypatch):
     counts, told = iter([0, 50, 60, 1000]), []
 

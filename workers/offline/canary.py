@@ -1,6 +1,7 @@
 """Two versions compared on a file of past scores, and waiting for a comparison to be decided."""
 
 import heapq
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from shadowscore.integrations.files.scores import (
     COLUMNS,
     PastScore,
     cost_and_latency,
+    is_undecided,
     past_result,
     past_score,
 )
@@ -52,7 +54,8 @@ class FileArms:
                 self._add(row, score, is_new, usage)
 
     def _read(self, row: Row) -> tuple[Row, PastScore, tuple[float | None, float | None]] | None:
-        score = past_score(row, (self._arms.by, *self._arms.mix))
+        blank = math.nan if is_undecided(row) else None
+        score = past_score(row, (self._arms.by, *self._arms.mix), if_blank=blank)
         return (row, score, cost_and_latency(row)) if score else None
 
     def _add(
@@ -60,10 +63,11 @@ class FileArms:
     ) -> None:
         stratum = tuple(one for one in score.segments if one[0] in self._arms.mix)
         whose, key = (score.user_id, score.session_id), (score.name, score.instrument)
-        result = ArmResult(score.timestamp, is_new, score.value, score.weight, *whose, stratum)
+        value = None if math.isnan(score.value) else score.value
+        result = ArmResult(score.timestamp, is_new, value, score.weight, *whose, stratum)
         self._results[key].append(result)
         past = past_result(row, score)
-        if is_new and past.trace_id and past.passed is not True:
+        if is_new and value is not None and past.trace_id and past.passed is not True:
             self._examples[key].append(past)
         if usage != (None, None):
             self._traces.setdefault(past.trace_id or row.line, (result, *usage))
@@ -89,7 +93,7 @@ class FileArms:
         found = []
         for name, instrument in sorted(dict(sorted(self._results, key=rank)).items()):
             results = self._results[name, instrument]
-            values = {one.value or 0 for one in results}
+            values = {one.value for one in results if one.value is not None} or {0}
             scale = likely_scale(min(values), max(values), values <= {0, 1})
             found.append(ScoreResults(name, instrument, scale, results))
         return found

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from shadowscore.ledger.offline import drawing, runs
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate.draw import FILTER_KEYS, Draw
+from shadowscore.scorer.gate.run import Run
 from shadowscore.scorer.times import as_utc, utc_now
 from shadowscore.scorer.wording import counted
 from shadowscore.workers import console
@@ -87,3 +88,9 @@ def request_for(
     return EvalRequest(
         model_fn, name, cases, "sampled traces", concurrency, resume, draw=draw, drawn=by_id
     )
+
+
+def raise_if_unanswered(run: Run) -> None:
+    """A script must not read a candidate that never ran as one that was not worse."""
+    if run.draw and all(item.error for item in run.items):
+        raise InputError("The model function failed on every case, so nothing was compared.")
