@@ -23,7 +23,7 @@ from shadowscore.scorer.drift.windows import (
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 
-_MOST_PERSISTENCE = 8
+_MOST_PERSISTENCE, _MOST_UNSHOWN = 8, 0.04
 # In standard errors, for the clearest of all the places where a level might have changed.
 _CLEAR_STEP = 4.5
 
@@ -141,4 +141,8 @@ def _noise(windows: Floats, step: int) -> Noise:
     if pairs < 1:
         return Noise(persistence=persistence)
     doubt = math.sqrt(2 / freedom) * max(squares, freedom) / pairs
-    return Noise(min(1, max(0, (squares - freedom) / pairs)), min(1, doubt), persistence)
+    correlation = max(0, (squares - freedom) / pairs)
+    # Thin windows say little of it, and a wild guess would hide whatever a busy window shows.
+    is_shown = squares > freedom + 3 * math.sqrt(2 * freedom)
+    most = 1 if is_shown else _MOST_UNSHOWN
+    return Noise(min(most, correlation), min(most, doubt), persistence)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from random import Random
 
 import pytest
 
@@ -192,6 +193,14 @@ def test_a_slow_decline_pages_once_and_a_sudden_drop_beside_it_pages_too():
 def test_a_small_drop_that_takes_days_to_show_is_a_slow_decline():
     (alert,) = Traffic().add(range(2 * WEEK), lambda hour: 0.9 if hour < WEEK else 0.86).pages()
     assert (alert.gradual, hour_of(alert) < WEEK + 4 * DAY) == (True, True)
+
+
+def test_a_busy_bad_hour_shows_against_a_thin_baseline():
+    traffic, chance = Traffic(), Random(4)
+    for hour in sorted([*range(3 * DAY)] * 2):
+        traffic.history.add(SUPPORT, MONDAY + hour * HOUR, int(chance.random() < 0.72))
+    (alert,) = traffic.add([3 * DAY], 0.075, 40).news(after=3 * DAY)
+    assert alert.value < 0.2
 
 
 def test_fifteen_results_a_day_show_a_large_drop_within_days():
