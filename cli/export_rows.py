@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, Row
 from shadowscore.cli.results import result_keys
 from shadowscore.ledger.feedback import scores as feedback
 from shadowscore.ledger.queue.traces import TraceRecord, segments_from
-from shadowscore.ledger.scores import counts, results
+from shadowscore.ledger.scores import counts, instruments, results
 from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import Segment
 from shadowscore.scorer.times import END_OF_TIME, EPOCH
@@ -18,7 +19,7 @@ from shadowscore.scorer.units import Unit, span_unit_id
 COLUMNS = (
     *("trace_id", "timestamp", "name", "status", "value", "label", "passed", "reason"),
     *("instrument", "probability", "segments", "flipped", "provenance", "details"),
-    *("unit", "id", "session_id", "user_id"),
+    *("unit", "id", "session_id", "user_id", "on_trial"),
 )
 ExportRow = dict[str, Any]
 
@@ -26,8 +27,9 @@ ExportRow = dict[str, Any]
 def exported_rows(
     db: Connection, start: datetime | None, end: datetime | None
 ) -> Iterator[ExportRow]:
-    yield from _results(db, start, end)
-    yield from _feedback(db, start or EPOCH, end or END_OF_TIME)
+    on_trial = instruments.on_trial(db)
+    for row in chain(_results(db, start, end), _feedback(db, start or EPOCH, end or END_OF_TIME)):
+        yield row | {"on_trial": row["instrument"] in on_trial}
 
 
 def _results(db: Connection, start: datetime | None, end: datetime | None) -> Iterator[ExportRow]:

@@ -44,15 +44,15 @@ def weekly(db: Connection, until: datetime) -> Summary:
 
 
 def _scores(db: Connection, until: datetime) -> Iterator[list[Measured]]:
-    """Each score under all its instruments, led by the one to show."""
+    """Each score under all the instruments that were ever watched, led by the one to show."""
     found = weeks.read(db, until)
     model_changes = {
         one.instrument: one.text
         for one in events.listed(db, since=until - 2 * WEEK, kind="served_model")
         if one.at < until
     }
-    by_name = defaultdict(list)
-    for series in instruments.all_series(db):
+    by_name, on_trial = defaultdict(list), instruments.on_trial(db)
+    for series in (one for one in instruments.all_series(db) if one.instrument not in on_trial):
         name, instrument = series.name, series.instrument
         new, old = (found.get((name, instrument, later), Week()) for later in (True, False))
         size = new.whole.tally.count + new.whole.tally.undecided

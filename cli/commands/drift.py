@@ -40,8 +40,11 @@ def drift(
     notices, notes = replay.run()
     _show(notices, as_json=as_json)
     raised, scores = sum(notice.change == "raised" for notice in notices), replay.scores
-    blank = f" {given.good - scores:,} rows have no score." if given.good > scores else ""
+    unscored = given.good - scores - replay.left_out
+    blank = f" {unscored:,} rows have no score." if unscored else ""
     output.note(f"{counted(scores, 'score')} raised {counted(raised, 'alert')}.{blank}")
+    if replay.left_out:
+        output.note(f"Left out {counted(replay.left_out, 'row')} marked `on_trial`.")
     for note in notes:
         output.note(note)
     given.raise_if_bad()

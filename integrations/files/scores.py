@@ -84,6 +84,11 @@ def is_undecided(row: Row) -> bool:
     return as_name(row.get("status")) in _UNDECIDED
 
 
+def is_on_trial(row: Row) -> bool:
+    """Whether `export` marked the row as from an instrument that was never watched."""
+    return str(row.get("on_trial")).strip().lower() == "true"
+
+
 def cost_and_latency(row: Row) -> tuple[float | None, float | None]:
     return as_number(_cell(row, "cost_usd")), as_number(_cell(row, "latency_s"))
 

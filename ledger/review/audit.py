@@ -1,7 +1,7 @@
 """The audit: every finished trace's chance of being drawn, and what the labelled draws show."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from shadowscore.ledger.queue.traces import TraceRecord
-from shadowscore.ledger.schema.pipeline import traces
+from shadowscore.ledger.schema.pipeline import rollups, traces
 from shadowscore.ledger.schema.review import (
     audit_chances,
     audit_changes,
@@ -17,7 +17,7 @@ from shadowscore.ledger.schema.review import (
     human_verdicts,
     review_items,
 )
-from shadowscore.ledger.scores import outcomes
+from shadowscore.ledger.scores import instruments, outcomes
 from shadowscore.ledger.sql import upsert
 from shadowscore.scorer.review.answers import OVERALL
 from shadowscore.scorer.times import END_OF_TIME, EPOCH, floor_time
@@ -90,7 +90,29 @@ def report(
     )
     outside = sum(int(row[-1]) for row in strata)
     found = build_report(populations, [Draw(*row) for row in db.execute(draws)], outside, margin)
-    return replace(found, undecided=outcomes.verdicts(db, start, end, unit=unit).uncertain)
+    return replace(
+        found,
+        undecided=outcomes.verdicts(db, start, end, unit=unit).uncertain,
+        earlier_instruments=tuple(dict.fromkeys(_earlier_instruments(db, start, end, unit))),
+    )
+
+
+def _earlier_instruments(
+    db: Connection, start: datetime, end: datetime, unit: Unit
+) -> Iterator[str]:
+    """One that an upgrade replaced is still the same judge."""
+    every = [one for one in instruments.all_series(db) if one.unit == unit]
+    every = [one for one in every if one.role not in ("trace", "feedback")]
+    on_trial = instruments.on_trial(db)
+    for one in (one for one in every if not one.current and one.instrument not in on_trial):
+        now = (new.instrument for new in every if new.current and new.name == one.name)
+        if any(one.instrument in instruments.earlier_ids(db, new) for new in now):
+            continue
+        own = select(rollups).filter_by(name=one.name, instrument=one.instrument, segment_key="")
+        if db.scalar(select(own.where(rollups.c.bucket >= start, rollups.c.bucket < end).exists())):
+            model = (instruments.spec_of(db, one.instrument) or {}).get("model")
+            by = f"{model}, " if model else ""
+            yield f"{one.name.partition('.')[0]} ({by}instrument {one.instrument})"
 
 
 def missed(

@@ -17,7 +17,7 @@ from shadowscore.scorer.suite import EvaluatorSuite, lineage_of
 from shadowscore.scorer.units import Unit
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, UNFLAGGED_BY_UNIT
 
-_IN_USE = "instruments"
+_IN_USE, _ON_TRIAL = "instruments", "instruments_on_trial"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,22 @@ class Series:
 
 def add(db: Connection, suite: EvaluatorSuite) -> None:
     """Make the suite's series known, without watching them."""
+    serialise(db, _IN_USE)
+    known = set(db.scalars(select(series.c.instrument).union(select(instruments.c.id))))
+    state.put(db, _ON_TRIAL, sorted(on_trial(db) | (_ids(suite) - known)) or None)
+    _add(db, suite)
+
+
+def on_trial(db: Connection) -> set[str]:
+    """The instruments that `trial` or `rescore` added, and that have never been watched."""
+    return set(state.get(db, _ON_TRIAL) or ())
+
+
+def _ids(suite: EvaluatorSuite) -> set[str]:
+    return {one.id for one in suite.instruments} | {suite.on(unit).id for unit in suite.units}
+
+
+def _add(db: Connection, suite: EvaluatorSuite) -> None:
     now = database_now(db)
     for instrument in suite.instruments:
         role = instrument.evaluator.role
@@ -51,7 +67,8 @@ def add(db: Connection, suite: EvaluatorSuite) -> None:
 def register(db: Connection, suite: EvaluatorSuite) -> list[str]:
     """Make this suite the watched one. Marks every change from the last, and gives their texts."""
     serialise(db, _IN_USE)
-    add(db, suite)
+    _add(db, suite)
+    state.put(db, _ON_TRIAL, sorted(on_trial(db) - _ids(suite)) or None)
     before: dict[str, str] = state.get(db, _IN_USE) or {}
     after = {instrument.name: instrument.id for instrument in suite.instruments}
     changes = []

@@ -66,6 +66,8 @@ class AuditReport:
     """Finished traces that nothing failed, and on which an evaluator gave no verdict."""
     best_margin: float | None = None
     """About what labels on all of the audit's traces would give."""
+    earlier_instruments: tuple[str, ...] = ()
+    """Those that were watched in the range, and no longer are."""
 
 
 def build_report(

@@ -58,6 +58,13 @@ def caveats(report: AuditReport, unit: Unit = "trace") -> list[str]:
             *notes,
             f"Nothing has been drawn yet. The monitor draws from each day's scored {unit}s.",
         ]
+    if report.earlier_instruments:
+        notes.append(
+            f"The range has {unit}s from before a change of evaluator. Each counts with the flags "
+            "that it got first, so for those the figures describe the earlier "
+            f"{' and '.join(report.earlier_instruments)}. To measure the current settings alone, "
+            "start the range after the change."
+        )
     if drawn > answered:
         kinds = ("unanswered", "disputed", "unsure")
         counts = {kind: sum(getattr(one, kind) for one in strata) for kind in kinds}

@@ -21,6 +21,7 @@ from shadowscore.scorer.trial.report import (
     Estimate,
     Finding,
     JudgeUsage,
+    OwnErrors,
     Paired,
     ScoreTrial,
 )
@@ -72,8 +73,9 @@ def measure(
     passing = [one for one in both if None not in (one[1].passed, one[2].passed)]
     graded = [one for one in both if None not in (one[1].value, one[2].value)]
     own = [(one, one.candidate.passed) for one in stored if one.candidate]
-    drawn = [one for one in labelled if one.label and one.label.random]
     current, candidate = instruments
+    paired = labelled if current else ()
+    drawn = [one for one in paired if one.label and one.label.random]
     return ScoreTrial(
         name=name,
         cases=len(stored),
@@ -86,8 +88,9 @@ def measure(
         pass_rate=_paired(passing, lambda _, result: bool(result.passed)),
         mean=_means(graded) if scale.kind == "numeric" else None,
         own_pass_rate=_share(_rows((one, passed) for one, passed in own if passed is not None)),
-        labels=_against(labelled, labels_on),
-        random_labels=_against(drawn, labels_on) if len(drawn) < len(labelled) else None,
+        labels=_against(paired, labels_on),
+        random_labels=_against(drawn, labels_on) if len(drawn) < len(paired) else None,
+        own_labels=None if current else _own_errors(labelled, labels_on),
         differing=len(differing),
         differences=tuple(_disagreement(*one) for one in differing if not _is_held_back(one[0])),
     )
@@ -155,13 +158,35 @@ def _means(both: Sequence[_Decided]) -> Paired | None:
     )
 
 
+def _with_audit_weights(labelled: Sequence[Pair]) -> Sequence[Pair]:
+    # The audit draws flagged cases more often. Beside other labels, its chances mean nothing.
+    if all(one.label and one.label.random for one in labelled):
+        return [replace(one, weight=one.audit_weight or one.weight) for one in labelled]
+    return labelled
+
+
+def _own_errors(labelled: Sequence[Pair], on: str) -> OwnErrors | None:
+    decided = [
+        (one, one.label, one.candidate.passed)
+        for one in _with_audit_weights(labelled)
+        if one.label and one.candidate and one.candidate.passed is not None
+    ]
+    if not decided:
+        return None
+    misses, false_flags = (
+        _share(_rows((one, said != truth) for one, label, said in decided if label.passed is truth))
+        for truth in (False, True)
+    )
+    not_random = sum(not label.random for _, label, _ in decided)
+    return OwnErrors(
+        on=on, n=len(decided), not_random=not_random, misses=misses, false_flags=false_flags
+    )
+
+
 def _against(labelled: Sequence[Pair], on: str) -> AgainstLabels | None:
     if not labelled:
         return None
-    # The audit draws flagged cases more often. Beside other labels, its chances mean nothing.
-    if all(one.label and one.label.random for one in labelled):
-        labelled = [replace(one, weight=one.audit_weight or one.weight) for one in labelled]
-    both = _decided(labelled)
+    both = _decided(_with_audit_weights(labelled))
 
     def errors(passed: bool | None) -> Errors | None:
         alike = [one for one in both if one[0].label and one[0].label.passed is passed]

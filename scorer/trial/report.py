@@ -46,6 +46,17 @@ class AgainstLabels(Record):
     too_few: bool
 
 
+class OwnErrors(Record):
+    """A new score against people's labels, with no judge to compare it with."""
+
+    on: str
+    n: int
+    """Labelled cases that it decided."""
+    not_random: int
+    misses: Estimate | None = None
+    false_flags: Estimate | None = None
+
+
 class JudgeUsage(Record):
     instrument: str
     model: str | None
@@ -88,6 +99,8 @@ class ScoreTrial(Record):
     labels: AgainstLabels | None = None
     random_labels: AgainstLabels | None = None
     """The audit's draws alone, where `labels` has others too."""
+    own_labels: OwnErrors | None = None
+    """In place of those two, for a score that is new."""
     differing: int
     differences: tuple[Disagreement, ...]
     trust: str | None = None

@@ -49,6 +49,9 @@ def figures(score: ScoreTrial) -> Iterator[_Line]:
     yield usage("Undecided", lambda one: f"{one.undecided:,}")
     yield from _errors(score.labels, "")
     yield from _errors(score.random_labels, ", random labels")
+    if own := score.own_labels:
+        alone = {"Misses": own.misses, "False flags": own.false_flags}
+        yield from ((title, "-", _rate(one), "") for title, one in alone.items() if one)
     yield usage("Cost of 1,000 cases", _cost)
     yield usage("Latency, median and p95", _latency)
 
@@ -58,6 +61,13 @@ def notes(score: ScoreTrial) -> Iterator[str]:
         yield f"{score.untried:,} of {counted(score.cases, 'stored case')} were not tried yet."
     if score.current:
         yield from _label_notes(score)
+    elif own := score.own_labels:
+        if own.not_random:
+            yield (
+                f"{own.not_random:,} of {counted(own.n, 'label')} were not drawn at random, so "
+                "these rates may not hold for your traffic."
+            )
+        yield from _stand_in(score.name, own.on)
     if score.baseline:
         yield "After the switch, a drop in this score can alert from its first window."
     elif score.baseline is not None:
@@ -72,7 +82,7 @@ def _label_notes(score: ScoreTrial) -> Iterator[str]:
         return
     if labels.too_few:
         yield (
-            f"The labels ({labels.n:,}) are too few to tell which judge is better. "
+            f"{_conclusion(labels, score.random_labels)} "
             "Label more at the review desk, and run the trial again."
         )
     if labels.not_random:
@@ -81,11 +91,7 @@ def _label_notes(score: ScoreTrial) -> Iterator[str]:
             "Reviewers mostly see what the current judge flagged, so its misses look rarer, and "
             "its false flags commoner, than they are."
         )
-    if labels.on != score.name:
-        yield (
-            f"Nobody has labelled {score.name} itself, so the overall labels stand in. "
-            "A miss may then be a fault that this score does not look for."
-        )
+    yield from _stand_in(score.name, labels.on)
     if labels.undecided_current or labels.undecided_candidate:
         yield (
             f"Labelled cases left out as undecided: {labels.undecided_current:,} by the current "
@@ -93,14 +99,42 @@ def _label_notes(score: ScoreTrial) -> Iterator[str]:
         )
 
 
+def _conclusion(labels: AgainstLabels, drawn: AgainstLabels | None) -> str:
+    """What the table's rows settle, and then what they leave open."""
+    rows = {title.lower(): one for title, one in _kinds(labels).items()}
+    unsettled = [title for title, one in rows.items() if not one or one.finding == "too_few"]
+    for title, one in _kinds(drawn).items() if drawn else ():
+        rows[f"{title.lower()} among the random labels"] = one
+    settled = [
+        f"{finding} on {', and on '.join(titles)}"
+        for finding in ("better", "worse")
+        if (titles := [title for title, one in rows.items() if one and one.finding == finding])
+    ]
+    if not settled:
+        return f"The labels ({labels.n:,}) are too few to tell which judge is better."
+    return (
+        f"The candidate is {'; it is '.join(settled)}. Over all {labels.n:,} labels, the "
+        f"difference in {' and '.join(unsettled)} is still unclear."
+    )
+
+
+def _stand_in(name: str, labels_on: str) -> Iterator[str]:
+    if labels_on != name:
+        yield (
+            f"Nobody has labelled {name} itself, so the overall labels stand in. "
+            "A miss may then be a fault that this score does not look for."
+        )
+
+
+def _kinds(labels: AgainstLabels) -> dict[str, Errors | None]:
+    if labels.wrong_class:
+        return {"Wrong class": labels.wrong_class}
+    return {"Misses": labels.misses, "False flags": labels.false_flags}
+
+
 def _errors(labels: AgainstLabels | None, suffix: str) -> Iterator[_Line]:
     if labels:
-        kinds = {
-            "Misses": labels.misses,
-            "False flags": labels.false_flags,
-            "Wrong class": labels.wrong_class,
-        }
-        yield from (_rates(title + suffix, one) for title, one in kinds.items() if one)
+        yield from (_rates(title + suffix, one) for title, one in _kinds(labels).items() if one)
 
 
 def _rates(title: str, both: Paired) -> _Line:

@@ -122,7 +122,9 @@ def test_the_ledger_gives_what_its_export_gives(project, langfuse, ledger_url):
     assert not live["before_after"]
     assert [live[f"usage_{one}"]["median_latency_s"] for one in ("old", "new")] == [1, 3]
     assert "90" in live["worst"][0]["reason"]
-    file = project.write("all.jsonl", project("export").rows)
+    rows = project("export").rows
+    rows += [one | {"instrument": "next", "value": 1, "on_trial": True} for one in rows]
+    file = project.write("all.jsonl", rows)
     keys = ("verdict", "low", "high", "n_old", "decided_at")
     again = project(*asked, file, code=1).json
     assert [again[key] for key in keys] == [live[key] for key in keys]

@@ -167,7 +167,14 @@ def test_a_golden_set_is_stratified_versioned_and_keeps_its_quarantine(project):
     rows = questions(range(2000), subtype="lookup") + questions(
         range(2000, 2009), source="adversarial"
     )
-    first = project("golden", "build", project.write("a.jsonl", rows), "--json").json
+    rows[-2:] = [
+        one | {"human": said} for one, said in zip(rows[-2:], ("fail", "pass"), strict=True)
+    ]
+    built = project("golden", "build", project.write("a.jsonl", rows[:3] + rows), "--json")
+    assert "Left out 1,012 of 2,012 rows: 3 with the same question" in built.err
+    labelled = {one["human"]: one.get("reference") for one in stored(project)[1] if "human" in one}
+    assert labelled == {"fail": None, "pass": "Yes."}
+    first = built.json
     assert (first["version"], first["rows"], first["absent_sources"]) == (1, 1000, ["synthetic"])
     assert 80 <= first["quarantined"] <= 100
     assert [one["thin"] for one in first["strata"] if one["rows"]] == [True, False]

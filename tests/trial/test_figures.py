@@ -5,6 +5,7 @@ import pytest
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.result import Result, Status
 from shadowscore.scorer.trial.measure import Label, Pair, measure
+from shadowscore.scorer.trial.wording import notes
 
 OK, BAD, INVALID = Result.ok(), Result.failed("No."), Result(status=Status.INVALID)
 
@@ -41,7 +42,10 @@ def test_many_turns_of_one_user_count_as_little_more_than_one():
 )
 def test_a_finding_needs_enough_labels(caught, missed, finding):
     failed = {"label": Label("fail", passed=False, random=True)}
-    misses = measured((caught, OK, BAD, failed), (missed, OK, OK, failed)).labels.misses
+    found = measured((caught, OK, BAD, failed), (missed, OK, OK, failed))
+    misses, said = found.labels.misses, " ".join(notes(found))
+    assert ("better on misses." in said) == (finding == "better")
+    assert ("too few to tell which" in said) == (finding != "better")
     assert (misses.current.count, misses.candidate.count) == (caught + missed, missed)
     assert misses.finding == finding
 

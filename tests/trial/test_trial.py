@@ -12,6 +12,7 @@ from shadowscore.ledger.queue import budget, traces
 from shadowscore.ledger.review import labels
 from shadowscore.ledger.schema.pipeline import results
 from shadowscore.ledger.scores import instruments
+from shadowscore.ledger.summary import weekly
 from shadowscore.scorer.times import floor_time
 from shadowscore.workers import once
 from shadowscore.workers.service import prepare
@@ -117,6 +118,30 @@ def test_a_trial_compares_both_judges_and_changes_nothing_live(project, judge):
         assert "are too few to tell" in shown
         assert "were not drawn at random" in shown
 
+    rows = project("export").rows
+    tried = {one["instrument"] for one in rows if one["on_trial"]}
+    assert tried == {found["candidate"]["instrument"]}
+    replayed = project("drift", project.write("all.jsonl", rows)).err
+    assert "36 scores raised" in replayed
+    assert "Left out 24 rows" in replayed
+    alone = project.write("tried.jsonl", [one for one in rows if one["on_trial"]])
+    assert "24 scores raised" in project("drift", alone).err
+
+
+@pytest.mark.usefixtures("scored")
+def test_a_new_score_is_measured_on_overall_labels_and_stays_out_of_the_summary(project):
+    with project.ledger() as ledger, ledger.writing() as db:
+        # The judge passes it. The other 24 have the overall label that their `support` implies.
+        key = traces.known(db, "t25").key
+        labels.add(db, key, "bob", {"overall": "fail"}, origin="desk", blind=True)
+    backed = '[evaluators.backed]\nkind = "support"\norder_probe = 0'
+    (project.folder / "new.toml").write_text(NEW + backed)
+    said = project(*TRIAL[:-1]).out
+    assert re.search(r"Misses +- +11.1% \(1 of 9\)\s+False flags +- +0.0% \(0 of 16\)", said)
+    assert "Nobody has labelled backed itself" in said
+    with project.ledger() as ledger, ledger.reading() as db:
+        assert {one.name for one in weekly(db, ago(hours=0)).scores} == {"support", "trace.passed"}
+
 
 @pytest.mark.usefixtures("scored")
 def test_older_labelled_cases_stay_out_of_the_baseline_and_are_paid_for_once(project, judge):
@@ -133,8 +158,12 @@ def test_older_labelled_cases_stay_out_of_the_baseline_and_are_paid_for_once(pro
     assert stored(project, counted) == [(24,)]
     project.settings(FILE, NEW, REST, "[redaction]\npersonal_data = true")
     assert project("calibrate", "--json").json["n"] == 24
+    assert project("audit", "--json").json["earlier_instruments"] == []
     project("run", "--once")
     assert (stored(project, counted), len(judge.answered)) == ([(36,)], 36)
+    assert not any(one["on_trial"] for one in project("export").rows)
+    old = f"support ({MODEL}, instrument {found['current']['instrument']})"
+    assert project("audit", "--json").json["earlier_instruments"] == [old]
     project("erase", "u3")
     assert stored(project, "SELECT count(*) FROM trial_verdicts") == [(23,)]
 
@@ -174,6 +203,8 @@ def test_another_provider_gets_its_own_key_and_its_outage_does_not_pause_live_ju
 def test_a_trial_needs_cases_and_a_change_and_runs_only_what_changes(project):
     assert "no stored case" in project("trial", "new.toml", "--since", "1m", code=2).err
     assert "nothing to try" in project("trial", "shadowscore.toml", code=2).err
+    project.settings(FILE, NEW, REST)
+    assert "24 labelled cases for support, but no verdict" in project("calibrate", code=2).err
     # A check that was added later is watched, and the stored cases lack it.
     project.settings(FILE, OLD, REST, "[evaluators.figures]\n[redaction]\npersonal_data = true")
     with project.ledger() as ledger, ledger.writing() as db:

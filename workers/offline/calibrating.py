@@ -28,8 +28,9 @@ from shadowscore.scorer.evaluator import Decision, Evaluator, Judge, Scale
 from shadowscore.scorer.judges.criterion import GradingCriterion
 from shadowscore.scorer.judges.rubric import RubricJudge
 from shadowscore.scorer.result import ANSWERED_BY_A_MODEL, UNCERTAIN, Result
-from shadowscore.scorer.review.answers import plain_word
+from shadowscore.scorer.review.answers import OVERALL, plain_word
 from shadowscore.scorer.suite import Instrument
+from shadowscore.scorer.wording import counted
 from shadowscore.workers import console, costs
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.offline.offline import OfflineEvaluator
@@ -118,9 +119,11 @@ def from_ledger(
     wiring: Wiring, asked: CalibrationOptions, only: Container[str] | None = None
 ) -> list[list[CalibrationReport]]:
     """`only` has the instruments of a trial, which says for itself what the labels are worth."""
+    from shadowscore.ledger.review import verdicts
     from shadowscore.ledger.review.labelled import judged_and_labelled
 
     scores: dict[str | None, _Score] = {}
+    unjudged = []
     with wiring.ledger.reading() as db:
         for judge in (one for one in _asking(wiring) if only is None or one.id in only):
             # The desk does not ask people about a decision's statement.
@@ -137,12 +140,13 @@ def from_ledger(
                     score.rows.append(rated)
                     score.cases.append(case)
                     score.results.append(result)
-                scores |= {name: score} if score.rows else {}
-    if not scores:
-        raise InputError(
-            "The ledger has no human label on a score of the current judges. Label those scores "
-            "at the review desk, or give a FILE."
-        )
+                if score.rows:
+                    scores[name] = score
+                elif given := verdicts.named(db, name) or (
+                    or_overall and verdicts.named(db, OVERALL)
+                ):
+                    unjudged.append(f"{counted(len(given), 'labelled case')} for {name}")
+    _check_labels(unjudged if only is None else (), has_scores=bool(scores))
     _check_slices(list(scores.values()), asked)
     if only is None:
         console.note("Reviewed traces are no random sample, so `audit` gives the failure rate.")
@@ -152,6 +156,23 @@ def from_ledger(
             "lowers the suggested threshold. A FILE of random traces has no such bias."
         )
     return _conclude(wiring, scores, asked, is_trial=only is not None)
+
+
+def _check_labels(unjudged: Sequence[str], *, has_scores: bool) -> None:
+    if unjudged:
+        cause = (
+            f"The ledger has {' and '.join(unjudged)}, but no verdict on them from the judge as "
+            "it is set up now. After a change of its model, statement or rubric, judge them again "
+            "with `shadowscore rescore --since 7d`, going back as far as the labelled cases do."
+        )
+        if not has_scores:
+            raise InputError(cause)
+        console.note(cause)
+    elif not has_scores:
+        raise InputError(
+            "The ledger has no human label on a score of the current judges. Label those scores "
+            "at the review desk, or give a FILE."
+        )
 
 
 def holding_back(wiring: Wiring, share: float | None) -> Wiring:

@@ -12,6 +12,7 @@ from shadowscore.integrations.files.scores import (
     COLUMNS,
     PastScore,
     cost_and_latency,
+    is_on_trial,
     is_undecided,
     past_result,
     past_score,
@@ -45,6 +46,7 @@ class FileArms:
         self._traces: dict[object, tuple[ArmResult, float | None, float | None]] = {}
         self._segments: set[Segment] = set()
         self._names: set[str] = set()
+        self._on_trial: set[tuple[str, str]] = set()
         for row, score, usage in given.rows(COLUMNS, self._read):
             self._segments.update(score.segments)
             self._names.add(score.name)
@@ -66,6 +68,8 @@ class FileArms:
         value = None if math.isnan(score.value) else score.value
         result = ArmResult(score.timestamp, is_new, value, score.weight, *whose, stratum)
         self._results[key].append(result)
+        if is_on_trial(row):
+            self._on_trial.add(key)
         past = past_result(row, score)
         if is_new and value is not None and past.trace_id and past.passed is not True:
             self._examples[key].append(past)
@@ -90,8 +94,9 @@ class FileArms:
             own = self._results[key]
             return len({one.is_new for one in own}), max(one.at for one in own)
 
+        keys = [key for key in self._results if key not in self._on_trial] or list(self._results)
         found = []
-        for name, instrument in sorted(dict(sorted(self._results, key=rank)).items()):
+        for name, instrument in sorted(dict(sorted(keys, key=rank)).items()):
             results = self._results[name, instrument]
             values = {one.value for one in results if one.value is not None} or {0}
             scale = likely_scale(min(values), max(values), values <= {0, 1})

@@ -13,14 +13,16 @@ from shadowscore.integrations.files.row import BadRow, Row
 from shadowscore.integrations.files.rows import read_rows
 from shadowscore.integrations.files.saving import saved
 from shadowscore.integrations.files.traces import read_traces
-from shadowscore.integrations.files.values import as_text
+from shadowscore.integrations.files.values import as_json, as_text
 from shadowscore.integrations.reader.cases import read_case
 from shadowscore.integrations.reader.plain import plain_form
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate import golden
 from shadowscore.scorer.gate.golden import Candidate, GoldenMark
+from shadowscore.scorer.review.answers import passes
 from shadowscore.scorer.times import utc_now
+from shadowscore.scorer.wording import counted
 from shadowscore.workers import console
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.wiring import Wiring
@@ -41,16 +43,19 @@ def build(
         raise InputError(f"--source must be one of {', '.join(golden.SOURCES)}.")
     earlier, last = read_set(path) if path.exists() else ([], None)
     candidates = list(_reviewed(wiring, earlier)) if with_ledger else []
+    unasked = 0
     for file in files:
-        cases = file.cases(wiring.settings.fields, needs_answer=False)
-        candidates += [_candidate(case, source) for case in cases if case.question]
+        cases = list(file.cases(wiring.settings.fields, needs_answer=False))
+        candidates += [_candidate(_with_reference(case), source) for case in cases if case.question]
+        unasked += sum(not case.question for case in cases)
     if not candidates:
         raise InputError(
             "There is nothing to build from: no reviewed trace, and no question in a FILE."
         )
     now, used = utc_now().replace(microsecond=0), Counter[str]()
+    chosen = golden.choose(candidates, earlier, size)
     with saved(path) as out:
-        for one in golden.choose(candidates, earlier, size):
+        for one in chosen:
             mark = GoldenMark(
                 version=last.version + 1 if last else 1, built_at=now, quarantined=one.quarantined
             )
@@ -64,6 +69,35 @@ def build(
             out.write(console.json_line(row | {"golden": mark.model_dump(mode="json")}) + "\n")
         if last:
             shutil.copyfile(path, path.with_name(f"{path.stem}.v{last.version}{path.suffix}"))
+    _note_left_out(candidates, chosen, unasked, size)
+
+
+def _note_left_out(
+    candidates: Sequence[Candidate], chosen: Sequence[Candidate], unasked: int, size: int
+) -> None:
+    keys = {one.key for one in candidates}
+    causes = {
+        "without a question": unasked,
+        "with the same question, history and passages as another": len(candidates) - len(keys),
+        f"for lack of room in --size {size}": len(keys - {one.key for one in chosen}),
+    }
+    if total := sum(causes.values()):
+        listed = "; ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
+        console.note(
+            f"Left out {total:,} of {counted(len(candidates) + unasked, 'row')}: {listed}."
+        )
+
+
+def _with_reference(case: Case) -> Case:
+    """An answer that every rater passed. A number could be a grade on any scale, so it is not."""
+    human = as_json(Row(0, case.metadata).get("human"))
+    raters = list(human.values()) if isinstance(human, dict) else human
+    words = [str(one) for one in (raters if isinstance(raters, list) else [raters])]
+    passed = words and all(passes(word) and word.strip().isalpha() for word in words)
+    if case.reference or not (passed and case.answer):
+        return case
+    hints = {field: hint for field, hint in case.hints.items() if field != "reference"}
+    return case.model_copy(update={"reference": case.answer, "hints": hints})
 
 
 def _reviewed(wiring: Wiring, earlier: Sequence[Candidate]) -> Iterator[Candidate]:

@@ -8,6 +8,7 @@ from shadowscore.integrations.files.row import Row
 from shadowscore.integrations.files.scores import (
     COLUMNS,
     PastScore,
+    is_on_trial,
     not_applicable,
     past_result,
     past_score,
@@ -32,19 +33,26 @@ class FileReplay:
         self._history, self._floors = ScoreHistory(settings), FloorHistory(floors, settings)
         self._reasons: defaultdict[str, list[PastReason]] = defaultdict(list)
         self.scores, self.segment_keys = 0, set[str]()
-        for score in given.rows(COLUMNS, self._read):
-            subject = Subject.of_score(score.name, score.instrument)
-            rest = (score.segments, score.weight, score.user_id, score.session_id)
-            self._history.add(subject, score.timestamp, score.value, *rest)
-            self.scores += 1
-            self.segment_keys.update(key for key, _ in score.segments)
+        on_trial = list(given.rows(COLUMNS, self._read))
+        # Beside the watched series, a trial's would double each alert, and the floors' counts.
+        self.left_out = len(on_trial) if self.scores else 0
+        for row, score in () if self.left_out else on_trial:
+            self._add(row, score)
 
-    def _read(self, row: Row) -> PastScore | None:
-        score, floors = past_score(row, self._settings.counted_segments), self._floors
+    def _read(self, row: Row) -> tuple[Row, PastScore | None] | None:
+        """Adds the row, or gives it back if it is a trial's."""
+        score = past_score(row, self._settings.counted_segments)
+        if is_on_trial(row):
+            return row, score
+        self._add(row, score)
+        return None
+
+    def _add(self, row: Row, score: PastScore | None) -> None:
+        floors = self._floors
         if score is None:
             if blank := not_applicable(row):
                 self._history.add_not_applicable(Subject.of_score(*blank[:2]), blank[2])
-            return None
+            return
         if score.name in floors.names:
             floors.add(score.name, past_result(row, score), segments_in(row, floors.segment_keys))
         if row.get("reason") or row.get("comment"):
@@ -53,7 +61,11 @@ class FileReplay:
                 segments = (*score.segments, *segments_in(row, floors.segment_keys))
                 why = PastReason(score.timestamp, score.value, past.passed, segments, past.reason)
                 self._reasons[score.name].append(why)
-        return score
+        subject = Subject.of_score(score.name, score.instrument)
+        rest = (score.segments, score.weight, score.user_id, score.session_id)
+        self._history.add(subject, score.timestamp, score.value, *rest)
+        self.scores += 1
+        self.segment_keys.update(key for key, _ in score.segments)
 
     def run(self) -> tuple[list[Notice], list[str]]:
         """The news in the order of time, and a sentence for each thing that was not watched."""

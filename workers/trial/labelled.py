@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from shadowscore.ledger.offline import trials
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.queue.traces import TraceRecord
-from shadowscore.ledger.scores import results
+from shadowscore.ledger.review import verdicts
+from shadowscore.ledger.scores import instruments, results
 from shadowscore.ledger.sql import chunks
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.decisions.run import run_decisions
@@ -16,6 +17,7 @@ from shadowscore.scorer.evaluator import Judge
 from shadowscore.scorer.hashing import uniform
 from shadowscore.scorer.judge_model import JudgeUnavailableError
 from shadowscore.scorer.result import Status
+from shadowscore.scorer.review.answers import OVERALL
 from shadowscore.scorer.suite import EvaluatorSuite, Instrument, reused, run_judge
 from shadowscore.workers.scoring.budget_sampling import kept_from_decisions, share_for_live
 from shadowscore.workers.scoring.dispatch import DRAIN_S
@@ -61,14 +63,18 @@ class LabelledJudging:
         reading = None if wiring.settings.fields == wiring.live.fields else suite.reading
         cases = traces.stored_cases(db, keys, reading=reading)
         stored, apart = results.of_traces(db, cases), trials.results_of(db, cases)
-        due = []
+        watched = {one.name for one in instruments.all_series(db) if one.current}
+        scales = {name: scale for one in suite.instruments for name, scale in one.scales.items()}
+        new = {name for name, scale in scales.items() if scale.ordered} - watched
+        labelled, due = verdicts.of_traces(db, cases), []
         for key, record in traces.by_keys(db, cases).items():
             # The current judge gave no verdict there, so there would be nothing to compare.
             if any(one.status is Status.SKIPPED for one in stored[key]):
                 continue
             done = {one.instrument for one in (*stored[key], *apart[key])}
-            # A new score has neither labels nor a judge to be compared with.
-            names = {one.name for one in stored[key]}
+            names, on = {one.name for one in stored[key]}, labelled.get(key, {}).keys()
+            # A new score has no judge to be compared with, so it needs a label that fits it.
+            names |= new if OVERALL in on else new & on
             lacking = [
                 one.id
                 for one in self._plan.suite_for(record).instruments

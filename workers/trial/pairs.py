@@ -80,9 +80,9 @@ def labelled_pairs(
         for key, record in traces.by_keys(db, keys).items():
             own = {one.instrument: one for one in stored[key] if one.name == name}
             old = next((own[one] for one in current if one in own), None)
-            if old and record.trace_id in given:
+            if (old or not current) and record.trace_id in given:
                 label, new = given[record.trace_id]
-                weight = 1 / (record.chance_of(old, {}) or record.probability)
+                weight = 1 / (record.chance_of(old or new, {}) or record.probability)
                 person = person_of(record.user_id, record.session_id) or record.trace_id
                 audit_weight = drawn.get(record.trace_id, weight)
                 pairs.append(Pair(record.trace_id, old, new, weight, person, label, audit_weight))
