@@ -4,11 +4,11 @@ An id that is always busy is no person, but a tenant or a service account. Count
 leave nothing to watch where all traffic has one id, so it counts for what it usually sends.
 """
 
-import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from shadowscore.scorer.hashing import digest
@@ -29,7 +29,7 @@ class Reading(NamedTuple):
     session: str | None = None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32_768)
 def person_of(user_id: str | None, session_id: str | None = None) -> str | None:
     """The user, or else the session. Hashed, as it is stored where `erase` does not look."""
     kind, own = ("user", user_id) if user_id else ("session", session_id)
@@ -65,7 +65,9 @@ class Regulars:
         usual = {person: weight * (1 - step) for person, weight in self.weights.items()}
         for person, weight in weights.items():
             usual[person] = usual.get(person, 0) + weight * step
-        self.weights = dict(heapq.nlargest(_REMEMBERED, usual.items(), key=lambda one: one[1]))
+        if len(usual) > _REMEMBERED:
+            usual = dict(sorted(usual.items(), key=itemgetter(1))[-_REMEMBERED // 2 :])
+        self.weights = usual
         self.everyone += (everyone - self.everyone) * step
 
     def _usual(self, person: str) -> float:

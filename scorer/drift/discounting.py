@@ -67,6 +67,10 @@ def _discount(
     window: Window, parts: Sequence[Part], regulars: Regulars, memory: int
 ) -> Discounted | None:
     everyone = window[ALL_TRAFFIC]
+    alone = {part.person: part.tally.weight for part in parts if part.person}
+    if len(alone) == sum(part.tally.count for part in parts):
+        regulars.note(alone, everyone.weight, memory)
+        return None
     shares, weights = [1.0] * len(parts), dict[str, float]()
     # Sessions first, so that a conversation counts once within a shared account too.
     for whose in (_session_within_user, lambda part: part.person):
