@@ -13,13 +13,16 @@ import psutil
 _LOOK_EVERY_S = 0.5
 # A process that spins is at work too, so a limit stretches only so far.
 _MOST_STRETCH = 4
+_AT_WORK = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 def children_at_work():
     """Whether a process that the tests started is running, or waits for a core or the disk."""
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            if child.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+            # A process's own status is its first thread's, which sleeps while another one works.
+            threads = (psutil.Process(one.id) for one in child.threads()) if psutil.LINUX else ()
+            if any(one.status() in _AT_WORK for one in (child, *threads)):
                 return True
     return False
 

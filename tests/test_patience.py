@@ -22,7 +22,7 @@ def clock(monkeypatch):
 
 
 def only_child(monkeypatch, status):
-    child = SimpleNamespace(status=lambda: status)
+    child = SimpleNamespace(threads=list, status=lambda: status)
     monkeypatch.setattr(psutil.Process, "children", lambda *_, **__: [child])
 
 

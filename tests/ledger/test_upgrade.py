@@ -36,7 +36,11 @@ def test_a_released_ledger_opens_whole(project, before):
     for name, command in released.SHOWN.items():
         for now, then in zip(project(*command).rows, before["shown"][name], strict=True):
             lasting = {key: value for key, value in then.items() if "today" not in key}
-            assert now.items() >= lasting.items()
+            if now.get("kind") == "review_load":
+                # The release gave flags as codes, where they are now put in words.
+                for trace in (*now["worst"], *then["worst"]):
+                    assert "support" in trace.pop("reason")
+            assert {key: now[key] for key in lasting} == lasting
     with project.ledger() as ledger, ledger.reading() as db:
         for name, rows in before["tables"].items():
             assert db.scalar(select(func.count()).select_from(metadata.tables[name])) == len(rows)

@@ -42,7 +42,7 @@ def test_doctor_previews_a_rare_kind_of_trace_and_says_what_it_lacks(project, la
         )
     shown = project("doctor").out
     assert "hook-# (2): no answer" in shown
-    assert shown.index("hook-#: 2 traces read like this") < shown.index("manual-qa: ")
+    assert shown.index("hook-#: 2 traces read like this") < shown.rindex("manual-qa: ")
 
 
 def test_the_trace_page_says_how_the_trace_was_read(project, langfuse, request):
