@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from shadowscore.scorer.drift.baseline import Baseline
 from shadowscore.scorer.drift.causes import Cause
+from shadowscore.scorer.drift.history import established_after
 from shadowscore.scorer.drift.level import BaselineLevel
 from shadowscore.scorer.drift.settings import DriftSettings
 from shadowscore.scorer.drift.weekends import Weekend
@@ -19,7 +20,7 @@ _SMALLEST, _LARGEST_CREEP = 0.12, 0.16
 
 def is_better(baseline: Baseline, best: Baseline | None, settings: DriftSettings) -> bool:
     """Whether it is firmly established, and surely at least as good as the best so far."""
-    if baseline.fit.end - baseline.fit.start < settings.baseline * 3 / 7:
+    if baseline.fit.end - baseline.fit.start < established_after(settings):
         return False
     return best is None or _at_least(baseline.overall) > _at_least(best.overall)
 

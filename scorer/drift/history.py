@@ -147,7 +147,7 @@ class History:
         if (key := tuple(starts)) not in self._fitted:
             grid = self._grids.of(starts)
             grid = self._weekend.taken_out_of_all(grid) if self._weekend else grid
-            found = Baseline(fitted(grid, self._settings.baseline * 3 / 7), self.scale)
+            found = Baseline(fitted(grid, established_after(self._settings)), self.scale)
             self._fitted = dict([*self._fitted.items()][-3:]) | {key: found}
         return self._fitted[key]
 
@@ -165,6 +165,11 @@ def windows_to_learn(settings: DriftSettings) -> int:
 
 def results_to_learn(settings: DriftSettings) -> int:
     return min(FEWEST_RESULTS, settings.baseline // settings.window // 2)
+
+
+def established_after(settings: DriftSettings) -> timedelta:
+    """How long a level must have held before anything is held to it."""
+    return settings.baseline * 3 / 7
 
 
 def fit_step(settings: DriftSettings) -> timedelta:

@@ -153,10 +153,8 @@ class Incidents:
             dropped, level.mean_after(_SMALLEST_SLIDE if alert.gradual else _SMALLEST_DROP)
         )
         # Where the weekend's usual level is as low as the incident's, a weekend shows no recovery.
-        if (
-            history.offset(now.start, segment) - history.offset(alert.since, segment)
-            < -measured / 2
-        ):
+        usually_lower_by = history.offset(alert.since, segment) - history.offset(now.start, segment)
+        if usually_lower_by > measured / 2:
             return
         against = level.evidence_for(dropped, window[segment]) if level.can_fall else 0
         incident.missed, incident.recovery = 0, max(0, incident.recovery - against)
@@ -170,10 +168,8 @@ class Incidents:
                 incident.alert = alert.model_copy(update={"segment": found})
             known = {alert.segment, *incident.within}
             drop = self._measure(now, incident)
-            if {
-                incident.alert.segment,
-                *incident.within,
-            } - known or drop > 1.5 * incident.told_drop:
+            has_spread = not {incident.alert.segment, *incident.within} <= known
+            if has_spread or drop > 1.5 * incident.told_drop:
                 incident.told_drop = drop
                 now.notices.append(Notice(change="updated", alert=incident.alert))
 

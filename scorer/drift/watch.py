@@ -54,11 +54,11 @@ class DriftDetector:
 
     def see(self, start: datetime, *, is_blind: bool = False) -> WindowOutcome:
         """Take in the window of the history that starts then. Each comes once, in order."""
-        seen, history = WindowOutcome(is_blind=is_blind), self._history
+        seen, history = WindowOutcome(), self._history
         self._learn_the_week(start)
         for cusum in list(self.memory.lookouts):
             if start in history.windows:
-                band = self._look(cusum, history, start, seen)
+                band = self._look(cusum, history, start, seen.notices, is_blind)
                 seen.band = band if history is self._history else seen.band
             if not _is_in_one_segment(cusum):
                 break
@@ -92,7 +92,12 @@ class DriftDetector:
             lookouts[:] = busy
 
     def _look(
-        self, cusum: CusumState, history: History, start: datetime, seen: WindowOutcome
+        self,
+        cusum: CusumState,
+        history: History,
+        start: datetime,
+        notices: list[Notice],
+        is_blind: bool,
     ) -> Band | None:
         end = start + self._settings.window
         results = self._view(cusum, history, start)
@@ -109,7 +114,7 @@ class DriftDetector:
             band = Band(pooled_since, end, tally.count, tally.mean or 0, usual, sigma)
         # The scores that make up trace.passed alert for themselves.
         if self._subject.name not in PASSED_BY_UNIT.values():
-            now = Moment(cusum, results, people or results, start, end, seen.notices, seen.is_blind)
+            now = Moment(cusum, results, people or results, start, end, notices, is_blind)
             self._judge(now, pooled_since, pooled)
             if history is self._history:
                 self._watch_decline(now)
