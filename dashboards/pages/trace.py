@@ -4,14 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from shadowscore.dashboards import cookies
+from shadowscore.dashboards import case_labels
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.dashboards.site import ThisSite
 from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.queue import sessions, traces, turns
 from shadowscore.ledger.queue.why import explain
-from shadowscore.ledger.review import labels
 from shadowscore.scorer.result import ASK_A_MODEL
 from shadowscore.scorer.units import UNITS
 
@@ -29,7 +28,6 @@ def trace(
         unit = record.unit if record else _unit_of(trace_id)
         keys = [record.key] if record else []
         case = next(iter(traces.stored_cases(db, keys).values()), None)
-        given = next(iter(labels.of_traces(db, keys).values()), [])
         trusts = {
             (one.name, one.instrument): calibrations.trust(db, one.name, one.instrument)
             for one in why.results
@@ -46,16 +44,15 @@ def trace(
         why=why,
         results=results,
         trusts=trusts,
-        labels=given,
         shown=case and shown_case(case, results),
         related=related,
         sampled=sampled,
+        **case_labels.of_case(request, site, record),
     )
     # The page gives these others' verdicts away too.
     others = [*related, *(one.record for one in sampled.values())]
     seen = [one for one in others if one.steps] + ([record] if record else [])
-    if seen:
-        cookies.note_shown(request, response, [one.trace_id for one in seen])
+    case_labels.note_shown(request, response, site, seen)
     return response
 
 
