@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from fastapi import Request
@@ -14,6 +15,7 @@ from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
 from shadowscore.scorer.gate.paired import cautions
 from shadowscore.scorer.tally import Tally
+from shadowscore.scorer.units import unit_of
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, as_rate, bounds_text, failure_bounds
 from shadowscore.scorer.wording import counted, share
 
@@ -57,6 +59,8 @@ _templates.filters |= {
     "failure_rate": lambda verdicts: bounds_text(failure_bounds(verdicts)),
     "paired_cautions": cautions,
     "web_link": _web_link,
+    "shell_word": quote,
+    "unit_of": unit_of,
     "verified_quote": findings.verified_quote,
     "named_turn": findings.named_turn,
     "failed_turns": findings.failed_turns,

@@ -16,3 +16,8 @@ def session_unit_id(session_id: str) -> str:
 def span_unit_id(trace_id: str, span_id: str) -> str:
     """A span's own id need only be unique within its trace."""
     return f"span:{span_id}:{trace_id}"
+
+
+def unit_of(unit_id: str) -> Unit:
+    """By its prefix, for an id that the ledger does not have."""
+    return next((unit for unit in UNITS if unit_id.startswith(f"{unit}:")), "trace")

@@ -32,6 +32,11 @@ class Verdict:
     def word(self) -> str:
         return {True: "pass", False: "fail", None: "undecided"}[self.passed]
 
+    @property
+    def headline(self) -> str:
+        """For people, who would read "pass" as "nothing to look at"."""
+        return "flagged" if self.passed and self.flags else self.word
+
 
 def priority_of(flags: Iterable[str]) -> int:
     """Higher is more urgent; 0 when there is no flag."""

@@ -84,13 +84,14 @@ async def _score(wiring: "Wiring", given: "InputFile", *, as_json: bool) -> None
         async for case, found in in_order(cases, offline.evaluate_unit, at_once):
             warned = warned or costs.warn_of_self_judging(wiring, [case.model])
             verdict = verdict_of(found.results)
-            verdicts[case.unit][verdict.word] += 1
+            verdicts[case.unit][verdict.headline] += 1
             if as_json:
                 scores = {result.name: result_keys(result) for result in found.results}
                 summed = {"passed": verdict.passed, "flags": verdict.flags}
                 output.emit({**unit_keys(case), **summed, "scores": scores})
                 continue
-            output.say(f"{verdict.word:9} {case.id if case.unit == 'trace' else title_of(case)}")
+            title = case.id if case.unit == "trace" else title_of(case)
+            output.say(f"{verdict.headline:9} {title}")
             for result in found.results:
                 tallies[result.name].add(Tally.of(result))
                 if result.decided and result.value is None:

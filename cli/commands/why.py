@@ -8,7 +8,7 @@ from shadowscore.cli import options, output
 from shadowscore.scorer.errors import ShadowscoreError
 
 if TYPE_CHECKING:
-    from shadowscore.scorer.sampling import TraceHead
+    from shadowscore.ledger.queue.why import SourceAnswer
     from shadowscore.workers.wiring import Wiring
 
 
@@ -17,7 +17,13 @@ def register(app: typer.Typer) -> None:
 
 
 def why(
-    trace_id: Annotated[str, typer.Argument(metavar="ID", help="A trace's or a session's.")],
+    given: Annotated[
+        str,
+        typer.Argument(
+            metavar="ID|URL",
+            help="A trace's or session's id, or its URL in Langfuse, Phoenix or the dashboard.",
+        ),
+    ],
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -25,29 +31,24 @@ def why(
     import asyncio
 
     from shadowscore.cli.results import result_keys, show_results
-    from shadowscore.ledger.queue import traces
-    from shadowscore.ledger.queue.why import explain
-    from shadowscore.scorer.units import session_unit_id
+    from shadowscore.ledger.queue.why import look_up
     from shadowscore.workers.wiring import Wiring
 
     wiring = Wiring.load(config)
     # With settings on which nothing can run, any reason but that one would mislead.
     _ = wiring.suite
     with wiring.ledger.reading() as db:
-        trace_id = trace_id if traces.find(db, trace_id) else trace_id.strip()
-        answer = explain(db, trace_id)
-        may_be_a_trace = answer.record is None and not trace_id.startswith(session_unit_id(""))
-        if may_be_a_trace and (head := asyncio.run(_look_up(wiring, trace_id))):
-            answer = explain(db, trace_id, head, wiring.source_name)
+        answer = look_up(db, given, lambda trace_id: asyncio.run(_ask_source(wiring, trace_id)))
     record = answer.record
     if as_json:
         output.emit(
             {
-                "trace_id": trace_id,
+                "trace_id": answer.trace_id,
                 "unit": record.unit if record else None,
                 "fate": answer.fate,
                 "reason": answer.reason,
                 "notes": answer.notes,
+                "similar_ids": answer.similar,
                 "link": record and record.link,
                 "eval_link": record and record.eval_link,
                 "passed": answer.verdict.passed,
@@ -58,14 +59,17 @@ def why(
         return
     for line in (answer.reason, *answer.notes):
         output.say(line)
+    if answer.similar:
+        output.say(f"Did you mean {' or '.join(answer.similar)}?")
     if answer.results:
         output.say()
         show_results(answer.results)
 
 
-async def _look_up(wiring: "Wiring", trace_id: str) -> "TraceHead | None":
+async def _ask_source(wiring: "Wiring", trace_id: str) -> "SourceAnswer | None":
     """Only the source knows the time, name and tags of a trace that was not sampled."""
     from shadowscore.integrations.reader.cases import head_of
+    from shadowscore.ledger.queue.why import SourceAnswer
 
     try:
         async with wiring.connected():
@@ -73,6 +77,4 @@ async def _look_up(wiring: "Wiring", trace_id: str) -> "TraceHead | None":
     except ShadowscoreError as error:
         output.note(f"The source could not be asked, so this rests on the id alone. {error}")
         return None
-    if found is None:
-        output.note("The source has no trace with this id.")
-    return head_of(found) if found else None
+    return SourceAnswer(wiring.source_name, head_of(found) if found else None)

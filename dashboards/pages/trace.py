@@ -10,22 +10,20 @@ from shadowscore.dashboards.shown import shown_case
 from shadowscore.dashboards.site import ThisSite
 from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.queue import sessions, traces, turns
-from shadowscore.ledger.queue.why import explain
+from shadowscore.ledger.queue.why import look_up
+from shadowscore.ledger.scores import instruments
 from shadowscore.scorer.result import ASK_A_MODEL
-from shadowscore.scorer.units import UNITS
+from shadowscore.scorer.units import unit_of
 
 router = APIRouter()
 
 
 @router.get("/trace")
-def trace(
-    request: Request, site: ThisSite, trace_id: Annotated[str, Query(alias="id")]
-) -> Response:
-    trace_id = trace_id.strip()
+def trace(request: Request, site: ThisSite, given: Annotated[str, Query(alias="id")]) -> Response:
     with site.ledger.reading() as db:
-        why = explain(db, trace_id)
-        record = why.record
-        unit = record.unit if record else _unit_of(trace_id)
+        why = look_up(db, given)
+        record, trace_id = why.record, why.trace_id
+        unit = record.unit if record else unit_of(trace_id)
         keys = [record.key] if record else []
         case = next(iter(traces.stored_cases(db, keys).values()), None)
         trusts = {
@@ -33,6 +31,7 @@ def trace(
             for one in why.results
             if one.role in ASK_A_MODEL
         }
+        watched = {one.instrument for one in instruments.all_series(db) if one.current}
         related = sessions.made_from(db, trace_id) if unit == "trace" else []
         sampled = turns.sampled(db, record) if record and unit == "session" else {}
     results = sorted(why.results, key=lambda one: (one.passed is not False, not one.decided))
@@ -44,6 +43,7 @@ def trace(
         why=why,
         results=results,
         trusts=trusts,
+        watched=watched,
         shown=case and shown_case(case, results),
         related=related,
         sampled=sampled,
@@ -54,7 +54,3 @@ def trace(
     seen = [one for one in others if one.steps] + ([record] if record else [])
     case_labels.note_shown(request, response, site, seen)
     return response
-
-
-def _unit_of(unknown_id: str) -> str:
-    return next((unit for unit in UNITS if unknown_id.startswith(f"{unit}:")), "trace")

@@ -1,6 +1,6 @@
 """What became of a trace, session or span, and why. The command and the dashboard both ask here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from shlex import quote
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.feedback import notes as feedback_notes
-from shadowscore.ledger.queue import outbox, published, sessions, slices, traces, volumes
+from shadowscore.ledger.queue import outbox, published, search, sessions, slices, traces, volumes
 from shadowscore.ledger.queue.traces import Hold, TraceRecord, TraceState
 from shadowscore.ledger.review import label_notes
 from shadowscore.ledger.schema import pipeline as tables
@@ -17,7 +17,7 @@ from shadowscore.ledger.scores import counts, instruments, results
 from shadowscore.scorer.result import ASK_A_MODEL, Result, Status
 from shadowscore.scorer.sampling import Sampling, TraceHead
 from shadowscore.scorer.times import iso
-from shadowscore.scorer.units import UNITS, session_unit_id
+from shadowscore.scorer.units import UNITS, session_unit_id, unit_of
 from shadowscore.scorer.verdict import Verdict, verdict_of
 from shadowscore.scorer.wording import counted
 
@@ -49,19 +49,49 @@ class Explanation:
     results: list[Result] = field(default_factory=list)
     """One for each score: the watched evaluator's, or else the latest."""
     verdict: Verdict = field(default_factory=lambda: Verdict(None, ()))
+    trace_id: str = ""
+    """The id that was understood from what was asked."""
+    similar: list[str] = field(default_factory=list)
+    """For an id that nobody is known to have: stored ids that it may be a slip for."""
 
 
-def explain(
-    db: Connection, trace_id: str, head: TraceHead | None = None, source: str = ""
+@dataclass(frozen=True, slots=True)
+class SourceAnswer:
+    source: str
+    head: TraceHead | None
+    """None if the source has no such trace."""
+
+
+def look_up(
+    db: Connection, given: str, ask_source: Callable[[str], SourceAnswer | None] | None = None
 ) -> Explanation:
-    """Unsampled traces are not stored. For those, `head` from the source gives the exact reason."""
-    record = traces.find(db, trace_id)
+    """`given` is an id or a pasted address. `ask_source` gives None if the source is out.
+
+    Unsampled traces are not stored, so only the source can tell one from a mistyped id.
+    """
+    trace_id = search.resolve(db, given)
+    may_be_unsampled = unit_of(trace_id) == "trace" and not traces.find(db, trace_id)
+    answer = ask_source(trace_id) if ask_source and may_be_unsampled else None
+    found = _explain(db, trace_id, answer)
+    is_known = found.record or (answer and answer.head)
+    return replace(
+        found, trace_id=trace_id, similar=[] if is_known else search.similar_ids(db, trace_id)
+    )
+
+
+def _explain(db: Connection, trace_id: str, answer: SourceAnswer | None) -> Explanation:
+    record, head = traces.find(db, trace_id), answer.head if answer else None
     related = list(_related(db, trace_id, record, head))
     if record is None:
         if not slices.has_policy(db):
             unstored = Explanation("not_seen", "Not seen: no run has listed any traces yet.")
+        elif answer is None:
+            unstored = _by_id_alone(db, trace_id)
         else:
-            unstored = _unstored(db, head, source) if head else _by_id_alone(db, trace_id)
+            unstored = _unstored(db, head, answer.source) if head else _UNKNOWN
+        if not head and unit_of(trace_id) == "trace" and slices.policy(db).sessions:
+            as_session = quote(session_unit_id(trace_id))
+            related.append(f"If it is a session's id, ask for {as_session}.")
         related += [*feedback_notes.of_trace(db, trace_id), *alerts.notes_of_trace(db, trace_id)]
         return replace(unstored, notes=related)
     stored = [result for result, _ in counts.unpacked(record.counts) if result.role != "trace"]
@@ -76,7 +106,7 @@ def explain(
     are_confirmed = all(one.state == "confirmed" for one in deliveries)
     if fate == "scored" and record.published and are_confirmed and not lacking:
         fate, reason = "published", f"Scored and published: {_said(verdict)}."
-    if record.finished_at and verdict.passed != record.passed:
+    if record.finished_at and _differs(verdict, record):
         reason += " This counts results of evaluators that are not watched."
     notes = [
         *alerts.notes_of_trace(db, record.trace_id),
@@ -107,7 +137,7 @@ def _related(
     wholes = sessions.made_from(db, trace_id)
     for one in wholes:
         what = "Its session" if one.unit == "session" else f"Its span {one.name!r}"
-        word = Verdict(one.passed, ()).word if one.finished_at else one.state
+        word = Verdict(one.passed, one.flags).headline if one.finished_at else one.state
         yield f"{what} is evaluated by itself ({word}): `shadowscore why {quote(one.trace_id)}`."
     session_id = record.session_id if record else head and head.session_id
     if all(one.unit != "session" for one in wholes) and slices.policy(db).sessions:
@@ -132,7 +162,13 @@ def one_of_each(db: Connection, stored: list[Result]) -> tuple[list[Result], lis
 
 def _said(verdict: Verdict) -> str:
     flags = f", flagged for {', '.join(verdict.flags)}" if verdict.flags else ""
+    if verdict.passed and flags:
+        return f"no exact check or judge failed it, but it is{flags.removeprefix(',')}"
     return f"the verdict is {verdict.word}{flags}"
+
+
+def _differs(verdict: Verdict, record: TraceRecord) -> bool:
+    return verdict.headline != Verdict(record.passed, record.flags).headline
 
 
 def _score_notes(
@@ -141,8 +177,11 @@ def _score_notes(
     shown = {result.name: _outcome(result) for result in found}
     for other in others:
         if _outcome(other) != shown.get(other.name):
-            yield f"Under the instrument {other.instrument}, {other.name} is {_outcome(other)}."
-    if record.finished_at and verdict_of(found).passed != record.passed:
+            yield (
+                f"Other settings of {other.name} (the instrument {other.instrument}) gave "
+                f"another result, which does not count here: {_outcome(other)}."
+            )
+    if record.finished_at and not record.is_pruned and _differs(verdict_of(found), record):
         yield f"By the evaluators that were watched, {_said(Verdict(record.passed, record.flags))}."
     if lacking:
         names = ", ".join(result.name for result in lacking)
@@ -197,6 +236,9 @@ _COUNTED = (
     "counted",
     "Counted: it is outside the usual sample and was not flagged, so only its counts are kept: "
     "no text, no score at the source and no eval span.",
+)
+_UNKNOWN = Explanation(
+    "not_seen", "Not found: neither the ledger nor the source has a trace with this id."
 )
 _NOT_TAKEN = "not_sampled", "Not sampled: it was read, and no evaluator of traces takes it."
 
@@ -275,7 +317,8 @@ def _unstored(db: Connection, head: TraceHead, source: str) -> Explanation:
     if decision.fate == "filtered":
         return Explanation("filtered", f"Filtered: {decision.filter_reason}.")
     if decision.fate == "not_sampled" and not policy.reaches(head.id):
-        missed = _not_sampled(policy, head.id, max(decision.probability, policy.reach))
+        cause = _hashes_to(policy, head.id, max(decision.probability, policy.reach))
+        missed = Explanation("not_sampled", f"Not sampled: {cause}.")
         if policy.thinned_to < 1:
             return replace(missed, reason=f"{missed.reason} The workers were lagging at the time.")
         return missed
@@ -291,25 +334,30 @@ def _unstored(db: Connection, head: TraceHead, source: str) -> Explanation:
 
 
 def _by_id_alone(db: Connection, trace_id: str) -> Explanation:
-    policy, prefix = slices.policy(db), session_unit_id("")
-    if trace_id.startswith(prefix) and not policy.sessions:
-        return Explanation("not_sampled", 'Not sampled: no evaluator has on = "session".')
-    if trace_id.startswith(prefix):
-        trace_id, policy = trace_id.removeprefix(prefix), policy.of_sessions
+    """Any text has a hash, so the hash cannot say that there is such a trace."""
+    unit, policy = unit_of(trace_id), slices.policy(db)
+    missing = f"Not found: the ledger has no {unit} with this id."
+    if unit == "span":
+        return Explanation("not_seen", f"{missing} Its trace's id may tell why.")
+    if unit == "session" and not policy.sessions:
+        return Explanation("not_sampled", f'{missing} No evaluator has on = "session".')
+    if unit == "session":
+        trace_id, policy = trace_id.removeprefix(session_unit_id("")), policy.of_sessions
     highest = max([policy.rate, policy.reach, *(rule.rate for rule in policy.rules)])
     if policy.draw(trace_id) >= highest and not policy.has_minimum:
-        return _not_sampled(policy, trace_id, highest)
+        cause = _hashes_to(policy, trace_id, highest)
+        return Explanation(
+            "not_sampled", f"{missing} If the source has one, it is outside the sample: {cause}."
+        )
     return Explanation(
         "not_seen",
-        "Not seen: the id could be in the sample, but no listing has kept it. It is unknown to "
-        "the source, filtered out, in a rule with a lower rate, or from a time not yet listed.",
+        f"{missing} If the source has one, it was filtered out, falls under a lower rate, "
+        "or is from a time not yet listed.",
     )
 
 
-def _not_sampled(policy: Sampling, trace_id: str, rate: float) -> Explanation:
-    draw = policy.draw(trace_id)
-    reason = f"Not sampled: its id hashes to {draw:.4f}, and only those below {rate:g} are kept."
-    return Explanation("not_sampled", reason)
+def _hashes_to(policy: Sampling, trace_id: str, rate: float) -> str:
+    return f"its id hashes to {policy.draw(trace_id):.4f}, and only those below {rate:g} are kept"
 
 
 def _second(moment: datetime) -> str:

@@ -131,7 +131,8 @@ def test_a_session_that_goes_on_or_is_unknown_says_so(project, langfuse, judge):
     project(*ONCE)
     assert "fetched once it has gone quiet" in page_text(project, f"/trace?id={SESSION}")
     unknown = page_text(project, f"/trace?id=session:{SESSION}-1")
-    assert f"Session session:{SESSION}-1 What became of it Not sampled" in unknown
+    assert f"Session session:{SESSION}-1 What became of it Not found" in unknown
+    assert "If the source has one, it is outside the sample" in unknown
 
 
 def test_a_turn_is_recognised_although_redaction_would_hide_its_id(project, conversation):
