@@ -7,63 +7,95 @@ turns. A place within a turn is named by the heading under which a criterion's j
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
+from shadowscore.dashboards.highlights import Kind, Mark
 from shadowscore.scorer.case import Case, Passage
+from shadowscore.scorer.checks.reasons import Span
 from shadowscore.scorer.judges import material
-from shadowscore.scorer.result import Result
+from shadowscore.scorer.result import ADVISORY, Result
 from shadowscore.scorer.sessions import turn_of_call
 
 INSTRUCTIONS = material.turn_heading("system")
 
 _SECTION = re.compile(r"(?:turn (\d{1,6}), )?(tool call \d+|.*)", re.DOTALL)
 _BORROWED = re.compile(r"turn-(\d{1,6}):(.*)", re.DOTALL)
+_OF_A_CALL = re.compile(r"(?:call |tool:.*:)(\d+)", re.DOTALL)
 _CLAIM_KEYS = {"claim": str, "verdict": str, "quote": str, "passage_id": str, "quoted": bool}
+
+
+class Claim(NamedTuple):
+    """One of the statements into which the support judge split an answer."""
+
+    given: Mapping[str, Any]
+    anchors: list[str]
 
 
 class Findings:
     def __init__(self, case: Case, results: Sequence[Result]) -> None:
-        self._case = case
-        self.quotes: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        self._case, self._numbers = case, count(1)
+        self.marks: defaultdict[tuple[int, str], list[Mark]] = defaultdict(list)
         """By turn and heading."""
-        self.doubted: defaultdict[int, list[str]] = defaultdict(list)
-        """Words of each turn's answer."""
-        self.offences: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
-        """The scores that a call fails, by its turn and its position there."""
+        self.offences: defaultdict[tuple[int, int], list[Mark]] = defaultdict(list)
+        """One for each score that a call fails, by its turn and its position there."""
         self.failures: defaultdict[int, list[str]] = defaultdict(list)
         """The scores that each turn fails."""
-        self.claims: list[Mapping[str, Any]] = []
+        self.claims: list[Claim] = []
+        self.anchors: defaultdict[str, list[str]] = defaultdict(list)
+        """Those of each score's marks."""
         for result in results:
             self._add(result)
+
+    def _mark(self, result: Result, words: str, kind: Kind, spans: Sequence[Span] = ()) -> Mark:
+        mark = Mark(words, kind, result.name, f"place-{next(self._numbers)}", spans)
+        self.anchors[result.name].append(mark.anchor)
+        return mark
 
     def _add(self, result: Result) -> None:
         turn = named_turn(result, self._case) or 0
         if quote := verified_quote(result):
             place = _SECTION.match(str(result.details.get("section")))
             assert place is not None
-            self.quotes[int(place[1] or 0), place[2]].append(quote)
+            self.marks[int(place[1] or 0), place[2]].append(self._mark(result, quote, "quoted"))
         if result.role == "judge":
             for claim in filter(_is_a_claim, _listed(result, "claims")):
-                self._add_claim(claim, turn)
-        if result.passed is False:
-            self.doubted[turn] += map(str, _listed(result, "fragments"))
-            for call in self._calls(result, turn):
-                self.offences[call].append(result.name)
-            for number in failed_turns(result, self._case):
-                self.failures[number].append(result.name)
+                self._add_claim(result, claim, turn)
+        if result.passed is not False:
+            return
+        kind = _kind_of(result)
+        spans = [(one[0], one[1]) for one in _listed(result, "spans") if _is_a_span(one)]
+        for words in _listed(result, "fragments"):
+            self.marks[turn, "answer"].append(self._mark(result, str(words), kind, spans))
+        if result.role == "judge" and isinstance(words := result.details.get("evidence"), str):
+            # What a rubric's judge cites for a grade. It is marked if the answer really holds it.
+            self.marks[turn, "answer"].append(self._mark(result, words, "quoted"))
+        for call in self._calls(result, turn):
+            self.offences[call].append(self._mark(result, "", kind))
+        for number in failed_turns(result, self._case):
+            self.failures[number].append(result.name)
 
-    def _add_claim(self, claim: Mapping[str, Any], turn: int) -> None:
-        self.claims.append(claim)
+    def _add_claim(self, result: Result, claim: Mapping[str, Any], turn: int) -> None:
+        anchors = []
         if claim["verdict"] != "supported":
-            self.doubted[turn].append(claim["claim"])
+            doubt = self._mark(result, claim["claim"], "doubted")
+            self.marks[turn, "answer"].append(doubt)
+            anchors.append(doubt.anchor)
         cited = claim["passage_id"]
         if self._case.turns and (borrowed := _BORROWED.fullmatch(cited)):
             turn, cited = int(borrowed[1]), borrowed[2]
-        self.quotes[turn, _cited(cited)].append(claim["quote"])
+        # Only the claim links to its evidence: the result would list every passage.
+        quote = Mark(claim["quote"], "quoted", result.name, f"place-{next(self._numbers)}")
+        self.marks[turn, _cited(cited)].append(quote)
         if cited == material.INSTRUCTIONS_ID:
-            self.quotes[0, INSTRUCTIONS].append(claim["quote"])
-        elif cited.startswith("call "):
-            self.quotes[turn, f"tool {cited}"].append(claim["quote"])
+            self.marks[0, INSTRUCTIONS].append(quote)
+        elif (call := _OF_A_CALL.fullmatch(cited)) and not self._is_a_passage(turn, cited):
+            self.marks[turn, f"tool call {call[1]}"].append(quote)
+        self.claims.append(Claim(claim, [*anchors, quote.anchor]))
+
+    def _is_a_passage(self, turn: int, cited: str) -> bool:
+        cases = self._case.turns[turn - 1 : turn] if turn else [self._case]
+        return any(one.id == cited for case in cases for one in case.evidence)
 
     def _calls(self, result: Result, turn: int) -> list[tuple[int, int]]:
         positions = [one for one in _listed(result, "calls") if type(one) is int]
@@ -77,14 +109,28 @@ class Findings:
         ]
         return [call for position, call in enumerate(every) if position in positions]
 
-    def in_passage(self, turn: int, passage: Passage) -> list[str]:
+    def in_passage(self, turn: int, passage: Passage) -> list[Mark]:
         ((heading, _),) = material.passage_sections([passage])
-        return [*self.quotes[turn, heading], *self.quotes[turn, _cited(passage.id)]]
+        return [*self.marks[turn, heading], *self.marks[turn, _cited(passage.id)]]
 
-    def in_call(self, turn: int, position: int) -> list[str]:
+    def in_call(self, turn: int, position: int) -> list[Mark]:
         """Calls from before a session's first trace are kept with it, and belong to no turn."""
         turns = (0, 1) if turn == 1 else (turn,)
-        return [quote for one in turns for quote in self.quotes[one, f"tool call {position + 1}"]]
+        return [mark for one in turns for mark in self.marks[one, f"tool call {position + 1}"]]
+
+
+def _kind_of(result: Result) -> Kind:
+    return (
+        "suspected"
+        if result.role in ADVISORY
+        else "doubted"
+        if result.role == "judge"
+        else "failed"
+    )
+
+
+def _is_a_span(one: Any) -> bool:
+    return isinstance(one, list) and [type(at) for at in one] == [int, int] and 0 <= one[0] < one[1]
 
 
 def verified_quote(result: Result) -> str | None:

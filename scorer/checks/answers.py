@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from shadowscore.scorer import user_patterns
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.checks.failures import is_closed_stream, is_control_flow
-from shadowscore.scorer.checks.reasons import fragments, listed, shortened
+from shadowscore.scorer.checks.reasons import listed, located, shortened
 from shadowscore.scorer.evaluator import Check
 from shadowscore.scorer.result import Result
 from shadowscore.scorer.settings import PositiveDuration
@@ -79,7 +79,7 @@ class Patterns(Check):
                 problems.append(f"the answer matches the forbidden pattern `{pattern}`")
                 spans += user_patterns.spans(pattern, case.answer)
         if problems:
-            return Result.failed(listed(problems, "; "), fragments=fragments(case.answer, spans))
+            return Result.failed(listed(problems, "; "), **located(case.answer, spans))
         return Result.ok()
 
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from shadowscore.scorer import user_patterns
 from shadowscore.scorer.case import Case, Passage
 from shadowscore.scorer.checks.claims import reading_of
-from shadowscore.scorer.checks.reasons import Span, fragments, listed
+from shadowscore.scorer.checks.reasons import Span, listed, located
 from shadowscore.scorer.checks.sources import conversation_texts, evidence_texts
 from shadowscore.scorer.checks.structured import json_values
 from shadowscore.scorer.checks.text import without_code
@@ -89,7 +89,7 @@ class Citations(Check):
             return Result.ok()
         return Result.failed(
             listed((text for _, text in wrong), "; "),
-            fragments=fragments(case.answer, (span for span, _ in wrong)),
+            **located(case.answer, (span for span, _ in wrong)),
         )
 
     def _citing_text(self, answer: str) -> str:

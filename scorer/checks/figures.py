@@ -13,7 +13,7 @@ from shadowscore.scorer.checks.known_figures import URL, KnownFigures, bare_url
 from shadowscore.scorer.checks.notation import plain_notation
 from shadowscore.scorer.checks.numerals import NUMBER_WORDS
 from shadowscore.scorer.checks.quantities import Quantity, quantities, totals
-from shadowscore.scorer.checks.reasons import Span, fragments, listed, shortened
+from shadowscore.scorer.checks.reasons import Span, listed, located, shortened
 from shadowscore.scorer.checks.signs import sign_at, tells_direction
 from shadowscore.scorer.checks.sources import (
     argument_texts,
@@ -85,10 +85,11 @@ class Figures(Heuristic):
 def _judged(case: Case, figures: list[_Figure]) -> Result:
     if not figures:
         return Result.not_applicable("the answer has no figures")
-    absent = fragments(case.answer or "", (one.span for one in figures if not one.backed))
-    if not absent:
+    absent = located(case.answer or "", (one.span for one in figures if not one.backed))
+    if not absent["fragments"]:
         return Result.ok()
-    return Result.failed(f"not in the evidence: {listed(map(shortened, absent))}", fragments=absent)
+    named = listed(map(shortened, absent["fragments"]))
+    return Result.failed(f"not in the evidence: {named}", **absent)
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,7 @@
 """Wording shared by the checks' reasons, and the fragments that the dashboard marks."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from shadowscore.scorer.sensitive import find_sensitive
 
@@ -24,6 +25,12 @@ def shortened(text: str) -> str:
         cut = text.rfind(" ", _QUOTED_LENGTH // 2, _QUOTED_LENGTH)
         text = fragments(text, [(0, cut if cut > 0 else _QUOTED_LENGTH)])[0] + "…"
     return " ".join(text.split())
+
+
+def located(text: str, spans: Iterable[Span]) -> dict[str, Any]:
+    """A result's details for words so short that the answer may hold them rightly too."""
+    marked = list(spans)[:_MARKED]
+    return {"fragments": fragments(text, marked), "spans": [list(one) for one in marked]}
 
 
 def fragments(text: str, spans: Iterable[Span]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shadowscore.dashboards.highlights import has_mark, pieces
+from shadowscore.dashboards.highlights import Mark, has_mark, pieces
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.scorer.case import Case, Message, Passage, ToolCall
 from shadowscore.scorer.judges.quotes import is_quoted
@@ -14,6 +14,7 @@ from tests.doubles.judge import SETTINGS as JUDGE
 from tests.doubles.judge import criterion
 
 WORDS = "the same words"
+PARTS = ["One two three", "four five six"]
 TURN = Case(
     history=[Message(role=role, content=f"{role}: {WORDS}") for role in ("system", "user", "ai")],
     question=f"question: {WORDS}",
@@ -44,11 +45,11 @@ def marked_texts(case, *results):
             turn.question,
             *(part for one in calls for part in one.parts.values()),
             *(text for _, text in turn.passages),
-            [piece[:2] for piece in turn.answer],
+            turn.answer,
             *turn.facts.values(),
         ):
             if has_mark(text):
-                yield turn.number, "".join(words for words, _ in text)
+                yield turn.number, "".join(piece.text for piece in text)
 
 
 @pytest.mark.parametrize("case", [TURN, SESSION], ids=["trace", "session"])
@@ -67,7 +68,7 @@ def test_a_quote_that_was_not_verified_is_not_highlighted():
 def test_a_quote_can_run_from_a_calls_arguments_into_its_result():
     quote = '"a": 1, "b": 2}\nresult: result'
     assert is_quoted(quote, next(e.text for e in transcript(TURN) if e.heading == "tool call 2"))
-    call = shown_case(TURN, [quoting(quote, "tool call 2")]).turns[0].calls[1]
+    call = shown_case(TURN, [quoting(quote, "tool call 2")]).turns[0].calls[-1]
     assert call.is_marked
     assert all(map(has_mark, call.parts.values()))
 
@@ -82,10 +83,15 @@ def test_a_sessions_claim_is_doubted_in_its_turn_and_quoted_in_the_turn_of_its_p
     claim = {"claim": "same", "verdict": "unsupported", "quote": WORDS, "quoted": True}
     result = Result.failed("", turn=2, claims=[claim | {"passage_id": "turn-1:p"}])
     results = [result.model_copy(update={"role": "judge"}), quoting(WORDS, "turn 2, answer")]
-    assert list(marked_texts(SESSION, results[0])) == [(1, f"passage: {WORDS}")]
+    found = list(marked_texts(SESSION, results[0]))
+    assert found == [(1, f"passage: {WORDS}"), (2, TURN.answer)]
     first, second = shown_case(SESSION, results).turns
-    assert first.answer == [(TURN.answer, False, False)]
-    assert second.answer[1:] == [("the ", 1, 0), ("same", 1, 1), (" words", 1, 0)]
+    assert not has_mark(first.answer)
+    assert [(one.text, {mark.kind for mark in one.marks}) for one in second.answer[1:]] == [
+        ("the ", {"quoted"}),
+        ("same", {"quoted", "doubted"}),
+        (" words", {"quoted"}),
+    ]
 
 
 def test_only_a_failure_marks_a_turn_whatever_the_details_hold():
@@ -101,14 +107,36 @@ def test_only_a_failure_marks_a_turn_whatever_the_details_hold():
         (
             "One two three, and four five six.",
             "one two three … four five six",
-            ["One two three", "four five six"],
+            PARTS,
         ),
         ('{"note": "late\\nfee_due"}', "late fee due", ["late\\nfee_due"]),
         ("请把螺栓拧紧。", "螺栓", ["螺栓"]),
+        ("费用是１５０元，不退。", "150元", ["１５０元"]),
+        ("The fee is 150 euros.", "fee is １５０", ["fee is 150"]),
+        ("One two three, so four five six.", "one two three [...] four five six", PARTS),
+        ("One two three… four five six.", "three… four", ["three… four"]),
+        ("Die ﬁnale Straße, cafe\u0301 ｶﾞｽ.", "STRASSE café ガス", ["Straße, cafe\u0301 ｶﾞｽ"]),
+        ("It is $15.50, or 15 days, or $15.", "$15", ["$15"]),
     ],
 )
 def test_a_quote_is_found_as_loosely_as_it_was_verified(text, quote, marked):
-    assert [words for words, is_marked in pieces(text, [quote]) if is_marked] == marked
+    assert is_quoted(quote, text)
+    assert [one.text for one in pieces(text, [Mark(quote, "quoted")]) if one.marks] == marked
+
+
+@pytest.mark.parametrize(
+    ("words", "spans", "marked"),
+    [
+        ("$15", [], "$150, $15.50, 15 days, [$15] and [$15]"),
+        ("$15", [(31, 34)], "$150, $15.50, 15 days, $15 and [$15]"),
+        ("$15", [(1, 4)], "$150, $15.50, 15 days, [$15] and [$15]"),
+        ("ay", [], "$150, $15.50, 15 d[ay]s, $15 and $15"),
+    ],
+    ids=["no position", "a position", "a position that redaction moved", "part of a word"],
+)
+def test_a_checks_words_are_marked_where_it_found_them(words, spans, marked):
+    cut = pieces("$150, $15.50, 15 days, $15 and $15", [Mark(words, "suspected", spans=spans)])
+    assert "".join(f"[{one.text}]" if one.marks else one.text for one in cut) == marked
 
 
 def test_a_class_is_no_verdict_and_its_quote_unfolds_the_earlier_turn(project, judge):
@@ -125,6 +153,6 @@ def test_a_class_is_no_verdict_and_its_quote_unfolds_the_earlier_turn(project, j
     assert "topic class: no_pay" in text_of(markup)
     assert not [tone for tone in ("badge good", "badge bad") if tone in markup]
     assert " open><summary>1 earlier message" in markup
-    assert 'My <mark class="quoted">card was declined</mark>' in markup
+    assert '<mark class="quoted" title="topic">card was declined</mark>' in markup
     unscored = "/traces?name=topic&start=2020-01-01&end=2100-01-01&undecided=1"
     assert "None here" in page_html(project, unscored)

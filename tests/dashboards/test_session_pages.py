@@ -74,7 +74,7 @@ def test_a_session_is_a_chat_with_each_turns_results_and_its_faults(project, con
     )
     assert ["turn wrong" in one for one in (first, second, third)] == [False, True, True]
     assert "the session fails resolved here" in second
-    assert '<mark class="quoted">It is WRONG</mark>' in second
+    assert '<mark class="quoted" title="resolved">It is WRONG</mark>' in second
     assert '<details class="evidence"><summary>1 passage' in second
     assert "passage" not in first
     (offending,) = re.findall(r'class="offending".*?</summary>', markup, re.DOTALL)
@@ -100,7 +100,7 @@ def test_a_turn_its_session_and_its_span_lead_to_each_other(project, conversatio
     assert "not found" not in span
     assert f'href="/trace?id=session:{SESSION}"' in page_html(project, f"/trace?id={SESSION}-1")
     listed = page_text(project, "/traces?name=relevant_passages&start=2020-01-01&end=2100-01-01")
-    assert f"Span Time Result Reason search in the trace {SECOND}" in listed
+    assert f"span search in the trace {SECOND}" in listed
 
 
 @pytest.mark.parametrize("how", ["erased", "expired"])
@@ -168,6 +168,6 @@ def test_the_chat_has_what_was_said_with_a_call_and_after_the_last_reply(project
     project("run", "--once")
     first, second = turns_of(page_html(project, "/trace?id=s"))
     assert re.search("Refund me.* find .*Assistant WRONG, 5 EUR refund .*Sorry", text_of(first))
-    assert '<mark class="quoted">WRONG, 5 EUR</mark>' in first
+    assert '<mark class="quoted" title="resolved">WRONG, 5 EUR</mark>' in first
     assert "Bye. No reply follows. It has no trace of its own" in text_of(second)
     assert "WRONG, 5 EUR" in page_text(project, "/trace?id=t")

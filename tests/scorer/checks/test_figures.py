@@ -98,7 +98,8 @@ def test_another_form_passes_and_another_figure_fails(evidence, same, other):
 
 def test_a_date_or_a_time_backs_no_price():
     assert checked("On 2024-05-15 or May 26, at 17:00.", "It is $15, $26 or $17.").details == {
-        "fragments": ["$15", "$26", "$17"]
+        "fragments": ["$15", "$26", "$17"],
+        "spans": [[6, 9], [11, 14], [18, 21]],
     }
 
 
@@ -155,7 +156,7 @@ def test_a_passages_fields_back_a_figure_and_its_retrieval_score_does_not():
 def test_a_json_answers_values_are_checked_and_its_confidence_is_not():
     answer = '```json\n{"answer": "Pier 4.", "confidence": 0.87, "piers": [%d]}\n```'
     assert checked("Pier 4.", answer % 4).passed is True
-    assert checked("Pier 4.", answer % 5).details == {"fragments": ["5"]}
+    assert checked("Pier 4.", answer % 5).details["fragments"] == ["5"]
 
 
 @pytest.mark.parametrize(
