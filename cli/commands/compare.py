@@ -81,14 +81,14 @@ def _show(found: "Comparison") -> None:
         output.say("\n".join([*found.notes, ""]))
         if found.judge is None:
             return
+    output.say(f"{found.headline}\n")
+    sides = "answer_a wins, answer_b wins" if found.is_by_model else "A wins, B wins"
     rows = [
         ("Pairs", f"{found.pairs:,}, of which {found.unscored:,} unscored"),
-        ("A wins, B wins", f"{found.a_wins:,}, {found.b_wins:,}"),
+        (sides, f"{found.a_wins:,}, {found.b_wins:,}"),
         ("Ties", f"{found.ties:,}, of which {found.inconsistent:,} changed with the order"),
         ("Both bad", f"{found.both_bad:,}"),
         ("Same in both orders", share(found.consistent, found.pairs - found.unscored)),
-        ("A's win rate", found.win_rate.text),
-        ("at similar lengths", found.length_matched_win_rate.text),
     ]
     if found.labelled:
         rows.append(("Kappa against people", f"{figure(found.kappa)} on {found.labelled:,} labels"))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from shadowscore.ledger import state
 from shadowscore.ledger.schema.offline import run_items, runs
 from shadowscore.ledger.schema.pipeline import cases, traces
-from shadowscore.ledger.sql import chunks, database_now, upsert
+from shadowscore.ledger.sql import chunks, database_now, serialise, upsert
+from shadowscore.scorer.gate.decision import GateDecision, GateRecord
 from shadowscore.scorer.gate.run import Run, RunItem
 from shadowscore.scorer.gate.upgrade import is_upgrade
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from shadowscore.scorer.gate.comparison import Comparison
 
 REMOVED = "(text removed)"
+_GATE = "gate:"
+"""With a run's id, it names the gate's decision on that run."""
 _COPIES = "run_copies:"
 """With a trace's key, it names the run items that hold that trace's text."""
 
@@ -84,9 +87,12 @@ def get(db: Connection, run_id: str) -> Run | None:
     body = db.scalar(select(runs.c.body).filter_by(id=run_id, kind="eval"))
     if body is None:
         return None
+    return Run.model_validate_json(body).model_copy(update={"items": _items(db, run_id)})
+
+
+def _items(db: Connection, run_id: str) -> tuple[RunItem, ...]:
     query = select(run_items.c.body).filter_by(run_id=run_id).order_by(run_items.c.position)
-    items = tuple(RunItem.model_validate_json(one) for one in db.scalars(query))
-    return Run.model_validate_json(body).model_copy(update={"items": items})
+    return tuple(RunItem.model_validate_json(one) for one in db.scalars(query))
 
 
 def listed(db: Connection, limit: int) -> list[RunSummary]:
@@ -124,6 +130,46 @@ def mark(db: Connection, run: Run, *, green: bool) -> None:
         save(db, run)
         save_items(db, run.eval_run_id, list(enumerate(run.items)))
     db.execute(update(runs).filter_by(id=run.eval_run_id).values(green=green))
+
+
+def record_gate(db: Connection, decided: GateDecision, overridden: Sequence[str] = ()) -> None:
+    """Replaces an earlier decision on the run.
+
+    A baseline's cases are copied if the ledger lacks them, as it lacks those of a baseline file.
+    """
+    run, baseline, key = decided.run, decided.baseline, _GATE + decided.run.eval_run_id
+    serialise(db, key)
+    mark(db, run, green=decided.passed)
+    record = GateRecord(
+        baseline=baseline,
+        changes=tuple(decided.changes),
+        notes=tuple(decided.notes),
+        overridden=tuple(overridden),
+    )
+    body = record.model_dump_json(exclude={"baseline": {"items"}})
+    db.execute(delete(run_items).filter_by(run_id=key))
+    db.execute(delete(runs).filter_by(id=key))
+    row = {"kind": "gate", "started_at": database_now(db), "footing": "", "body": body}
+    db.execute(insert(runs).values(id=key, **row))
+    if baseline and baseline.items != _items(db, baseline.eval_run_id):
+        save_items(db, key, list(enumerate(baseline.items)))
+
+
+def gate_record(db: Connection, run_id: str) -> GateRecord | None:
+    """None for a run that was not gated, or only by a release that kept no record."""
+    body = db.scalar(select(runs.c.body).filter_by(id=_GATE + run_id, kind="gate"))
+    record = GateRecord.model_validate_json(body) if body else None
+    if record is None or record.baseline is None:
+        return record
+    items = _items(db, _GATE + run_id) or _items(db, record.baseline.eval_run_id)
+    baseline = record.baseline.model_copy(update={"items": items})
+    return record.model_copy(update={"baseline": baseline})
+
+
+def is_green(db: Connection, run_id: str) -> bool | None:
+    """None until it has been gated."""
+    green: bool | None = db.scalar(select(runs.c.green).filter_by(id=run_id))
+    return green
 
 
 def erase_user(db: Connection, user_id: str) -> None:

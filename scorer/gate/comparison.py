@@ -1,7 +1,8 @@
 """Pairwise verdicts, mapped back to the candidates and summed up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import isclose
 from typing import Literal
 
 from shadowscore.scorer.case import Record
@@ -27,6 +28,12 @@ class WinRate(Record):
         if self.rate is None:
             return "unknown (0 pairs)"
         return f"{self.rate:.1%} of {self.of:,} (95%: {self.low:.1%} to {self.high:.1%})"
+
+    @property
+    def opposite(self) -> "WinRate":
+        """The other side's."""
+        rate, low, high = (None if x is None else 1 - x for x in (self.rate, self.high, self.low))
+        return WinRate(rate=rate, of=self.of, low=low, high=high)
 
 
 class Comparison(Record):
@@ -64,6 +71,51 @@ class Comparison(Record):
     scores: tuple[PairedChange, ...] = ()
     """From run A to run B."""
     notes: tuple[str, ...] = ()
+    length_matched_matrix: dict[str, dict[str, WinRate]] = {}  # noqa: RUF012
+
+    @property
+    def is_by_model(self) -> bool:
+        """A file may have each model in both columns, and then a column's rate means nothing."""
+        return bool(self.matrix) and not self.runs
+
+    @property
+    def headline(self) -> str:
+        if not self.is_by_model:
+            sides = ("A", "B"), (self.win_rate, self.length_matched_win_rate)
+            return _duel(*sides) if self.win_rate.of else "No pair has a verdict."
+        if len(self.matrix) == 2:
+            one, other = self.matrix
+            matched = self.length_matched_matrix.get(one, {}).get(other)
+            return _duel((one, other), (self.matrix[one][other], matched))
+        totals = {model: _overall(rates.values()) for model, rates in self.matrix.items()}
+        best = max(rate for rate, _ in totals.values())
+        leaders = ", ".join(
+            f"{model}, with {rate:.1%} of {of:,}"
+            for model, (rate, of) in totals.items()
+            if isclose(rate, best)
+        )
+        return (
+            f"The highest win rate among {len(totals)} models: {leaders}. "
+            "It depends on whom each one met, so read the table too."
+        )
+
+
+def _duel(names: tuple[str, str], rates: tuple[WinRate, WinRate | None]) -> str:
+    """From the leader's side. `rates` are the first one's, on all pairs and at similar lengths."""
+    (leader, other), (rate, matched) = names, rates
+    if (rate.rate or 0) < 0.5:
+        leader, other, rate, matched = other, leader, rate.opposite, matched and matched.opposite
+    is_clear = (rate.low or 0) > 0.5
+    opening = (
+        f"{leader} beats {other}" if is_clear else f"Neither {leader} nor {other} is clearly better"
+    )
+    similar = f" At similar lengths: {matched.text}." if matched else ""
+    return f"{opening}. {leader}'s win rate: {rate.text}.{similar}"
+
+
+def _overall(rates: Collection[WinRate]) -> tuple[float, int]:
+    pairs = sum(one.of for one in rates)
+    return sum((one.rate or 0) * one.of for one in rates) / pairs, pairs
 
 
 def votes(pair: Pair) -> tuple[str | None, str | None]:
@@ -107,6 +159,7 @@ def compare(pairs: Sequence[Pair]) -> Comparison:
         right_ba=sum(ba for _, ba in right),
         right_both=sum(map(all, right)),
         matrix=_matrix(scored),
+        length_matched_matrix=_matrix([pair for pair in scored if _is_matched(pair)]),
     )
 
 

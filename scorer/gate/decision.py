@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from shadowscore.scorer.calibration.trust import Trust, same_judges
+from shadowscore.scorer.case import Record
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.gate.changes import MetricChange, change_of
 from shadowscore.scorer.gate.run import PASSED, Run, RunItem, differing_scores
@@ -25,6 +27,18 @@ class GateDecision:
     @property
     def passed(self) -> bool:
         return not any(change.problem for change in self.changes)
+
+
+class GateRecord(Record):
+    """A decision as it was made. The ledger stores these, so add only optional fields."""
+
+    version: Literal[1] = 1
+    baseline: Run | None
+    """Stored without its items."""
+    changes: tuple[MetricChange, ...]
+    notes: tuple[str, ...] = ()
+    overridden: tuple[str, ...] = ()
+    """The objections that an --allow flag overruled."""
 
 
 def key_metrics(run: Run, settings: GateSettings) -> list[str]:

@@ -22,7 +22,48 @@ def paired_changes(
     return tuple(one for one in changes if one.paired or one.only_before or one.only_after)
 
 
-def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
+def common_cases(a: Run, b: Run) -> list[ItemPair]:
+    """Two sets may use one id for different questions, and those are no pair."""
+    before = {item.id: item for item in a.items}
+    both = ((before[item.id], item) for item in b.items if item.id in before)
+    return [
+        (x, y) for x, y in both if not (x.case and y.case) or x.case.question == y.case.question
+    ]
+
+
+def compare_scores(
+    a: Run, b: Run, both: Sequence[ItemPair]
+) -> tuple[tuple[PairedChange, ...], list[str]]:
+    """The scores that both runs measured alike, with notes on what is left out."""
+    same = {
+        name: score
+        for name, score in b.scores.items()
+        if name in a.scores and a.scores[name].instrument == score.instrument
+    }
+    differing = sorted((a.scores.keys() | b.scores.keys()) - same.keys())
+    notes = []
+    if alone := len(a.items) + len(b.items) - 2 * len(both):
+        notes.append(f"Left out, as only one run has them: {counted(alone, 'case')}.")
+    if differing:
+        notes.append(f"Left out, as the runs' evaluators differ: passed, {', '.join(differing)}.")
+    notes += [
+        f"The judge's {name} is {score.trust.text}."
+        for name, score in same.items()
+        if score.trust and score.trust.standing != "trusted"
+    ]
+    return paired_changes(both, same, with_verdicts=not differing), notes
+
+
+def worse_cases(pairs: Sequence[ItemPair], name: str, scale: Scale) -> list[str]:
+    """The ids of those that `worsened` counts, the largest fall first."""
+    both = sorted(_points(pairs, name, scale)[0], key=lambda one: one[2] - one[1])
+    return [item.id for item, old, new in both if new < old]
+
+
+def _points(
+    pairs: Sequence[ItemPair], name: str, scale: Scale
+) -> tuple[list[tuple[RunItem, float, float]], int, int]:
+    """Each case with its points before and after, and how many have them on one side only."""
     both: list[tuple[RunItem, float, float]] = []
     only_before = only_after = 0
     for earlier, item in pairs:
@@ -34,6 +75,11 @@ def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
         else:
             only_before += isinstance(old, float)
             only_after += isinstance(new, float)
+    return both, only_before, only_after
+
+
+def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
+    both, only_before, only_after = _points(pairs, name, scale)
     change = PairedChange(name=name, only_before=only_before, only_after=only_after)
     if not both:
         return change

@@ -34,9 +34,10 @@ def gate(
         for objection, flag in objections:
             if flag not in allowed:
                 raise InputError(f"{objection}. To decide on it all the same, add --allow-{flag}.")
+        overridden = [objection for objection, _ in objections]
         with ledger.writing() as db:
-            runs.mark(db, now, green=decided.passed)
-    return now, decided, [objection for objection, _ in objections]
+            runs.record_gate(db, decided, overridden)
+    return now, decided, overridden
 
 
 def _load(wiring: Wiring, given: str | None) -> Run:

@@ -9,8 +9,8 @@ from shadowscore.ledger import erasures
 from shadowscore.ledger.offline import runs
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evidence import all_evidence
-from shadowscore.scorer.gate.paired import ItemPair, paired_changes
-from shadowscore.scorer.gate.run import Run, RunItem
+from shadowscore.scorer.gate.paired import ItemPair, common_cases, compare_scores
+from shadowscore.scorer.gate.run import Run
 from shadowscore.scorer.judges.pairwise import Pair
 from shadowscore.scorer.wording import counted
 from shadowscore.workers.wiring import Wiring
@@ -22,30 +22,14 @@ def pair_runs(wiring: Wiring, first: str, second: str) -> tuple[list[Pair], dict
     """The answers for a judge to compare, and the fields of the Comparison that need none."""
     with wiring.ledger.reading() as db:
         a, b = _load(db, first, second), _load(db, second, first)
-        before = {item.id: item for item in a.items}
-        both = [(before[i.id], i) for i in b.items if i.id in before and _is_same(before[i.id], i)]
+        both = common_cases(a, b)
         # A run file may still hold what has been erased from the ledger.
         drawn = [[i.case] for pair in both for i in pair if i.case and (a.draw or b.draw)]
         erased = erasures.among(db, drawn)
     if not both:
         raise InputError("The two runs have no case in common. Run both on one eval set or draw.")
-    same = {
-        name: score
-        for name, score in b.scores.items()
-        if name in a.scores and a.scores[name].instrument == score.instrument
-    }
-    differing = sorted((a.scores.keys() | b.scores.keys()) - same.keys())
+    scores, notes = compare_scores(a, b, both)
     pairs = [pair for one in both if one[1].id not in erased and (pair := _answers(one, a, b))]
-    notes = []
-    if alone := len(a.items) + len(b.items) - 2 * len(both):
-        notes.append(f"Left out, as only one run has them: {counted(alone, 'case')}.")
-    if differing:
-        notes.append(f"Left out, as the runs' evaluators differ: passed, {', '.join(differing)}.")
-    notes += [
-        f"The judge's {name} is {score.trust.text}."
-        for name, score in same.items()
-        if score.trust and score.trust.standing != "trusted"
-    ]
     if wiring.settings.judge is None:
         notes.append("With a [judge], the answers would also be compared side by side.")
     elif unjudged := len(both) - len(pairs):
@@ -55,7 +39,7 @@ def pair_runs(wiring: Wiring, first: str, second: str) -> tuple[list[Pair], dict
     return pairs, {
         "name": f"A: {a.name} ({a.eval_run_id}), B: {b.name} ({b.eval_run_id})",
         "runs": (a.eval_run_id, b.eval_run_id),
-        "scores": paired_changes(both, same, with_verdicts=not differing),
+        "scores": scores,
         "notes": tuple(notes),
     }
 
@@ -71,11 +55,6 @@ def _load(db: Connection, given: str, other: str) -> Run:
         raise InputError("`recorded` can only be compared with a run of `eval --from-traces`.")
     items = tuple(item.recorded for item in run.items if item.recorded)
     return run.model_copy(update={"name": _RECORDED, "items": items})
-
-
-def _is_same(one: RunItem, other: RunItem) -> bool:
-    """Two sets may use one id for different questions."""
-    return not (one.case and other.case) or one.case.question == other.case.question
 
 
 def _answers(items: ItemPair, a: Run, b: Run) -> Pair | None:
