@@ -1,7 +1,6 @@
 """What the demo adds to its traffic: reviewers, a gated release, a judge, and Langfuse."""
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -12,19 +11,18 @@ from sqlalchemy import Connection
 
 from shadowscore.demo import assistant
 from shadowscore.demo import traffic as generated
+from shadowscore.demo.settings import CHECKS
 from shadowscore.demo.traffic import DemoTraffic
 from shadowscore.demo.view import DemoView
 from shadowscore.integrations.langfuse.connector import langfuse_access
 from shadowscore.ledger.offline import runs
 from shadowscore.ledger.queue import traces
-from shadowscore.ledger.queue.traces import TraceRecord
 from shadowscore.ledger.review import labels, review
-from shadowscore.ledger.scores import instruments, results
+from shadowscore.ledger.scores import results
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import ServiceError
 from shadowscore.scorer.gate.decision import decide
 from shadowscore.scorer.hashing import uniform
-from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.times import utc_now
 from shadowscore.workers import console, once
@@ -43,7 +41,8 @@ def simulate_reviewers(db: Connection, traffic: DemoTraffic) -> None:
     for item in review.open_items(db):
         trace_id, key = item.trace.trace_id, item.trace.key
         if item.audit and uniform("simulated", trace_id) < _ANSWERED:
-            fault = traffic.is_bad(trace_id)
+            is_session = item.trace.unit == "session"
+            fault = (traffic.is_bad_session if is_session else traffic.is_bad)(trace_id)
             opinions = {"simulated reviewer": "fail" if fault else "pass"}
             if fault and dissents < _SECOND_OPINIONS:
                 dissents += 1
@@ -52,23 +51,6 @@ def simulate_reviewers(db: Connection, traffic: DemoTraffic) -> None:
                 given = (key, name, {"overall": answer})
                 comment = fault if answer == "fail" else None
                 labels.add(db, *given, origin="demo", blind=True, comment=comment, simulated=True)
-
-
-def failures_of(
-    db: Connection, name: str, traffic: DemoTraffic
-) -> list[tuple[TraceRecord, Result]]:
-    (series,) = (
-        (one.name, one.instrument) for one in instruments.all_series(db) if one.name == name
-    )
-    found = results.worst(db, series, traffic.start, traffic.end, limit=traffic.size)
-    return [(trace, result) for trace, result in found if result.passed is False]
-
-
-def judge_settings(model: str | None) -> str:
-    if model is None:
-        return ""
-    judge = f"model = {json.dumps(model, ensure_ascii=False)}\ndaily_calls = 300\nconcurrency = 4"
-    return f"\n[evaluators.support]\n\n[judge]\n{judge}\n"
 
 
 def judged(wiring: Wiring) -> dict[str, Tally]:
@@ -84,7 +66,8 @@ async def gate_the_release(wiring: Callable[[], Wiring]) -> None:
     """Both releases answer the same questions offline, and the gate compares them."""
 
     def play(case_id: str, regressed: bool) -> assistant.DemoTurn:
-        return assistant.play(assistant.PROCEDURE, Random(case_id), regressed=regressed)
+        careless = assistant.Carelessness(of_figures=regressed)
+        return next(assistant.converse([assistant.Step.PROCEDURE], Random(case_id), careless))
 
     ids = [f"procedure-{number}" for number in range(_EVAL_CASES)]
     cases = [Case(id=one, question=play(one, False).question) for one in ids]
@@ -123,7 +106,7 @@ async def through_langfuse(
         send_to_langfuse, traffic, _LANGFUSE_TRACES, *langfuse_access(env)
     )
     everything = f'rate = 1\nenvironments = ["{ENVIRONMENT}"]'
-    settings = generated.SETTINGS.replace("rate = 0.05", everything) + judge
+    settings = CHECKS.replace("rate = 0.05", everything) + judge
     settings += '\n[source]\nsettle = "0s"\n\n[review]\ndaily_capacity = 0\n'
     async with Wiring(parse_settings(settings), env).running() as wiring:
         await _wait_for(wiring, sent)

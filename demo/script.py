@@ -7,38 +7,34 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from shadowscore.demo import extras
-from shadowscore.demo import traffic as generated
-from shadowscore.demo.traffic import DemoTraffic
+from sqlalchemy import Connection
+
+from shadowscore.demo import extras, paging, settings
+from shadowscore.demo.thumbs import DemoThumbs
+from shadowscore.demo.traffic import NEW_RELEASE, OLD_RELEASE, DemoTraffic
 from shadowscore.demo.view import DemoFindings, DemoView
 from shadowscore.integrations.langfuse.connector import langfuse_access
 from shadowscore.integrations.phoenix.server import LocalPhoenix
+from shadowscore.ledger import canary
 from shadowscore.ledger.alerts import alerts
+from shadowscore.ledger.feedback import comparison
 from shadowscore.ledger.review import audit
+from shadowscore.scorer.alerts import destination
+from shadowscore.scorer.canary.questions import arms_of
 from shadowscore.scorer.errors import InputError, ServiceError
 from shadowscore.scorer.times import floor_time, utc_now
 from shadowscore.workers import console, once, service, serving
 from shadowscore.workers.environment import read_environment
+from shadowscore.workers.feedback.sync import FeedbackSync
 from shadowscore.workers.ingest.listing import backfill, show_cost
 from shadowscore.workers.settings import parse_settings
 from shadowscore.workers.tasks import running as in_background
 from shadowscore.workers.wiring import Wiring
 
 FOLDER = Path(".shadowscore-demo")
-_JUDGED = timedelta(hours=2)
+_RECENT = timedelta(hours=2)
+"""What is checked whole, and what a judge gets."""
 _KEPT_FROM_THE_USER = ("OPENAI_", "AZURE_OPENAI_", "LANGFUSE_")
-_SETTINGS = f"""\
-[source]
-kind = "file"
-path = "generated"
-
-[phoenix]
-spans = "flagged"
-
-[gate]
-metrics = ["passed", "figures", "obligations"]
-
-{generated.SETTINGS}"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +54,7 @@ def run(options: DemoOptions, view: DemoView) -> None:
         shutil.rmtree(FOLDER / last_runs, ignore_errors=True)
     try:
         FOLDER.mkdir(exist_ok=True)
-        (FOLDER / "shadowscore.toml").write_text(_SETTINGS, encoding="utf-8")
+        (FOLDER / "shadowscore.toml").write_text(settings.PRESENT, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write in {FOLDER}: {error.strerror}.") from None
     env["SHADOWSCORE_DATABASE_URL"] = f"sqlite:///{FOLDER}/.shadowscore/ledger.db"
@@ -71,7 +67,7 @@ def run(options: DemoOptions, view: DemoView) -> None:
         if phoenix:
             env["PHOENIX_COLLECTOR_ENDPOINT"] = phoenix.url
         demo = _Demo(options, view, env, dashboard, phoenix)
-        service.start(demo.wiring(_SETTINGS), demo.play, endless=options.serve)
+        service.start(demo.wiring(settings.PRESENT), demo.play, endless=options.serve)
 
 
 def _start_phoenix(stack: ExitStack) -> LocalPhoenix | None:
@@ -97,64 +93,75 @@ class _Demo:
         self._options, self._env, self._dashboard, self._phoenix = options, env, dashboard, phoenix
         self._view = view
         self._traffic = DemoTraffic(floor_time(utc_now(), timedelta(hours=1)))
+        self._pager = paging.Pager()
 
-    def wiring(self, settings: str) -> Wiring:
-        wiring = Wiring(parse_settings(settings), self._env)
-        wiring.source = self._traffic
+    def wiring(self, text: str) -> Wiring:
+        wiring = Wiring(own := parse_settings(text), self._env)
+        wiring.source, thumbs = self._traffic, DemoThumbs(self._traffic)
+        wiring.channels = {destination(self._pager.name): self._pager}
+        wiring.feedback = FeedbackSync(
+            wiring.ledger, wiring.source_name, own.feedback, own.drift.window, thumbs
+        )
         return wiring
 
     async def play(self, wiring: Wiring) -> None:
-        judged_from = self._traffic.end - _JUDGED if self._options.judge else None
-        await self._score(wiring, None, judged_from)
-        await wiring.ledger.write(extras.simulate_reviewers, self._traffic)
-        self._show_findings(wiring)
-        dashboard = self._dashboard
+        traffic, dashboard = self._traffic, self._dashboard
+        async with self.wiring(settings.PAST).running() as past:
+            await self._score(past, traffic.start)
+            await service.import_feedback(past, (None, None))
+            await past.duties.watch(backfill=True)
+        await wiring.ledger.write(extras.simulate_reviewers, traffic)
+        self._view.findings(wiring, await wiring.ledger.read(self._findings), dashboard)
+        console.note("Now tool_approval checks all traffic, and must never fail.")
+        await self._score(wiring, traffic.end - _RECENT)
+        await wiring.duties.watch(backfill=True)
+        self._view.paged(await paging.page_on_a_write(wiring, traffic, self._pager), dashboard)
         pages = [lambda stop: dashboard.serve(wiring, stop)] if dashboard else []
         async with in_background([], *pages):
-            await self._extras(judged_from)
+            await self._extras()
             if dashboard:
                 console.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
                 await self._fill_phoenix(wiring)
                 await asyncio.Event().wait()
         console.note(f"To look around: cd {FOLDER} && shadowscore serve")
 
-    async def _score(self, wiring: Wiring, since: datetime | None, until: datetime | None) -> None:
+    async def _score(self, wiring: Wiring, since: datetime, *, again: bool = False) -> None:
         await service.prepare(wiring, tell_of_no_judge=False)
-        listing = await backfill(wiring, since, until)
+        listing = await backfill(wiring, since, self._traffic.end)
         await show_cost(wiring, listing)
+        if again:
+            await service.read_again(wiring, listing)
         for unfinished in await once.evaluate_all(wiring):
             if unfinished.is_outage:
                 raise ServiceError(unfinished.text)
             console.note(unfinished.text)
-        await wiring.duties.watch(backfill=True)
 
-    async def _extras(self, judged_from: datetime | None) -> None:
-        judge = extras.judge_settings(self._options.judge)
+    async def _extras(self) -> None:
+        judge = settings.judge(self._options.judge)
         if judge:
-            settings = _SETTINGS.replace('spans = "flagged"', 'spans = "all"') + judge
-            async with self.wiring(settings).running() as judging:
-                await self._score(judging, judged_from, None)
+            text = settings.PRESENT.replace('spans = "flagged"', 'spans = "all"') + judge
+            async with self.wiring(text).running() as judging:
+                await self._score(judging, self._traffic.end - _RECENT, again=True)
                 self._view.judged(extras.judged(judging))
         else:
             console.note("No judge is set, so the checks ran alone. Add one with --judge MODEL.")
         no_phoenix = {k: v for k, v in self._env.items() if not k.startswith("PHOENIX_")}
-        await extras.gate_the_release(lambda: Wiring(parse_settings(_SETTINGS), no_phoenix))
+        offline = parse_settings(settings.CHECKS + settings.GATE)
+        await extras.gate_the_release(lambda: Wiring(offline, no_phoenix))
         if self._options.langfuse:
             own_ledger = {
                 "SHADOWSCORE_DATABASE_URL": f"sqlite:///{FOLDER}/.shadowscore/langfuse.db"
             }
             await extras.through_langfuse(self._traffic, judge, no_phoenix | own_ledger, self._view)
 
-    def _show_findings(self, wiring: Wiring) -> None:
-        with wiring.ledger.reading() as db:
-            listed = alerts.listed(db)
-            found = [alerts.known(db, one.id) for one in listed if one.resolved_at is None]
-            unapproved = extras.failures_of(db, "tool_approval", self._traffic)
-            report = audit.report(db)
+    def _findings(self, db: Connection) -> DemoFindings:
+        listed = alerts.listed(db)
+        found = [alerts.known(db, one.id) for one in listed if one.resolved_at is None]
         found.sort(key=lambda alert: (alert.severity != "critical", alert.raised_at))
+        arms = arms_of("release", OLD_RELEASE, NEW_RELEASE, (), 0.03, ["figures"])
+        [thumbs] = comparison.compare(db, self._traffic.start, self._traffic.end, limit=1)
         ended = len(listed) - len(found)
-        findings = DemoFindings(found, ended, unapproved, report)
-        self._view.findings(wiring, findings, self._dashboard)
+        return DemoFindings(found, ended, canary.compare(db, arms), thumbs, audit.report(db))
 
     async def _fill_phoenix(self, wiring: Wiring) -> None:
         if self._phoenix is None or wiring.phoenix is None:

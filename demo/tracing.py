@@ -5,6 +5,7 @@ from random import Random
 from typing import Any
 
 from shadowscore.demo.assistant import DemoTurn
+from shadowscore.demo.conversations import Conversation
 from shadowscore.integrations.spans import Span
 from shadowscore.scorer.sampling import TraceHead
 
@@ -17,9 +18,9 @@ _TOOLS_SHARE = 0.3
 """The part of a trace's time that passes before the model starts to write."""
 
 
-def spans_of(head: TraceHead, turn: DemoTurn, plan: str, dice: Random) -> list[Span]:
+def spans_of(head: TraceHead, turn: DemoTurn, conversation: Conversation) -> list[Span]:
     """The root comes first, and each parent before its children."""
-    user_id, session_id = f"{plan}-{dice.randint(1, 400)}", f"chat-{dice.getrandbits(32):08x}"
+    dice = Random(head.id)
     chat = [message.model_dump() for message in turn.history]
     chat.append({"role": "user", "content": turn.question})
     spans: list[Span] = []
@@ -38,15 +39,15 @@ def spans_of(head: TraceHead, turn: DemoTurn, plan: str, dice: Random) -> list[S
             trace_name=head.name,
             environment=head.environment,
             release=head.release,
-            user_id=user_id,
-            session_id=session_id,
+            user_id=conversation.user_id,
+            session_id=conversation.id,
             **fields,
         )
         spans.append(span)
         return span
 
     root = add(None, (0, 1), name=head.name, kind="agent", input=chat, output=turn.answer)
-    root.metadata = {"plan": plan}
+    root.metadata = {"plan": conversation.plan}
     each = _TOOLS_SHARE / len(turn.calls)
     for position, call in enumerate(turn.calls):
         during = (each * (position + 0.05), each * (position + 1))

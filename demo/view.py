@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from shadowscore.ledger.queue.traces import TraceRecord
+from shadowscore.demo.paging import Page
+from shadowscore.ledger.feedback.comparison import Comparison
 from shadowscore.scorer.alerts import Alert
-from shadowscore.scorer.result import Result
+from shadowscore.scorer.canary.report import CanaryReport
 from shadowscore.scorer.review.report import AuditReport
 from shadowscore.scorer.tally import Tally
 from shadowscore.workers.finishing import UnfinishedWork
@@ -18,7 +19,8 @@ from shadowscore.workers.wiring import Wiring
 class DemoFindings:
     open_alerts: Sequence[Alert]
     ended_alerts: int
-    unapproved_writes: Sequence[tuple[TraceRecord, Result]]
+    canary: CanaryReport
+    thumbs: Comparison
     audit: AuditReport
 
 
@@ -26,6 +28,8 @@ class DemoView(Protocol):
     def findings(
         self, wiring: Wiring, found: DemoFindings, dashboard: Dashboard | None
     ) -> None: ...
+
+    def paged(self, page: Page, dashboard: Dashboard | None) -> None: ...
 
     def judged(self, tallies: Mapping[str, Tally]) -> None: ...
 

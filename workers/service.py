@@ -142,7 +142,7 @@ async def live(wiring: Wiring, since: datetime | None, host: str, port: int) -> 
         console.note(f"The dashboard is at {dashboard.url}. Press Ctrl-C to stop.")
         await _forever(
             [
-                _polling(wiring, resumes=since is None),
+                polling(wiring, resumes=since is None),
                 *filling(wiring),
                 *periodic,
                 _telling_of_learning(wiring),
@@ -154,7 +154,7 @@ async def live(wiring: Wiring, since: datetime | None, host: str, port: int) -> 
 
 async def poll(wiring: Wiring) -> None:
     console.note(f"Reading {await wiring.source.connect()}.")
-    await _forever([_polling(wiring), *filling(wiring)])
+    await _forever([polling(wiring), *filling(wiring)])
 
 
 async def work_on(wiring: Wiring) -> None:
@@ -190,7 +190,7 @@ def _is_backfilling(db: Connection) -> bool:
     return oldest is not None and oldest < utc_now() - timedelta(hours=2)
 
 
-def _polling(wiring: Wiring, *, resumes: bool = True) -> PeriodicTask:
+def polling(wiring: Wiring, *, resumes: bool = True) -> PeriodicTask:
     async def poll_service() -> None:
         await wiring.poller.poll(utc_now())
 

@@ -48,6 +48,7 @@ def canary(
 
     Exits with 1 if a score is worse, with 4 if --wait ends undecided, and otherwise with 0.
     """
+    from shadowscore.cli.canary_text import show_canary
     from shadowscore.scorer.canary import questions
     from shadowscore.scorer.settings import parse_duration
     from shadowscore.scorer.times import END_OF_TIME, EPOCH
@@ -75,7 +76,7 @@ def canary(
     waits = wait or deadline is not None
     report = wait_for_verdict(look, patience, output.note) if waits else look()
     if report:
-        _show(report, as_json=as_json)
+        show_canary(report, as_json=as_json)
     if report and report.is_worse:
         raise typer.Exit(_WORSE)
     for given in read:
@@ -83,34 +84,3 @@ def canary(
     if waits and not (report and report.is_decided):
         output.note("The deadline has passed, and it is undecided.")
         raise typer.Exit(_UNDECIDED)
-
-
-def _show(report: "CanaryReport", *, as_json: bool) -> None:
-    from shadowscore.scorer.canary import wording
-
-    cautions = [text for one in report.scores for text in wording.cautions(one, report)]
-    if as_json:
-        for row in report.to_json():
-            output.emit(row)
-        for text in (wording.heading(report), *cautions):
-            output.note(text)
-        return
-    output.say(f"{wording.heading(report)}\n")
-    rows = [
-        (
-            *(one.name, wording.level(one, False), wording.level(one, True)),
-            *(wording.difference(one), wording.verdict(one, report.arms.margin)),
-        )
-        for one in report.scores
-    ]
-    output.table(("Score", "Old", "New", "Difference (95%)", "Verdict"), rows)
-    output.say()
-    for title, text_of in (("Mean cost", wording.cost), ("Latency", wording.latency)):
-        old, new = map(text_of, report.usage)
-        output.say(f"{title}: {old}." if old == new else f"{title}: old {old}; new {new}.")
-    for text in cautions:
-        output.say(text)
-    for one in (one for one in report.scores if one.worst):
-        output.say(f"\nThe new arm's worst on {one.name}:")
-        for trace in one.worst:
-            output.say(f"- {trace.link or trace.trace_id} {trace.reason}".rstrip())

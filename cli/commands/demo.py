@@ -1,4 +1,4 @@
-"""`demo`: generated traffic with a regression in it, through the real pipeline."""
+"""`demo`: generated traffic with regressions in it, through the real pipeline."""
 
 from typing import Annotated
 
@@ -27,7 +27,7 @@ def demo(
     port: options.Port = options.DEFAULT_PORT,
     as_json: options.Json = False,
 ) -> None:
-    """Find a regression in two weeks of generated traffic. Needs no key and no server."""
+    """Find what goes wrong in a generated agent's traffic. Needs no key and no server."""
     from shadowscore.cli.demo_view import PrintedDemo
     from shadowscore.demo.script import DemoOptions, run
 

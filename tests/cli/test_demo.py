@@ -11,7 +11,7 @@ from tests.doubles.judge import MODEL
 
 @pytest.fixture(autouse=True)
 def _less_traffic(monkeypatch):
-    monkeypatch.setattr(script, "DemoTraffic", lambda end: DemoTraffic(end, size=30_000))
+    monkeypatch.setattr(script, "DemoTraffic", lambda end: DemoTraffic(end, size=15_000))
 
 
 def test_a_judge_and_the_users_langfuse(project, langfuse, judge):

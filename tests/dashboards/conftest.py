@@ -10,9 +10,14 @@ from tests.servers import program, wait_until
 
 
 def serve(project, *command):
-    project.start(*command, "--port", 0)
+    process = project.start(*command, "--port", 0)
     pattern = r"dashboard is at (\S+)\. "
-    wait_until(lambda: re.search(pattern, project.log), seconds=200, what="the dashboard")
+
+    def is_up():
+        assert process.poll() is None, project.log
+        return re.search(pattern, project.log)
+
+    wait_until(is_up, seconds=200, what="the dashboard")
     url = re.search(pattern, project.log)[1]
     # It listens before it has loaded its pages, which takes long on a busy machine.
     httpx.get(f"{url}/healthz", timeout=120).raise_for_status()

@@ -11,14 +11,23 @@ from tests.servers import program
 pytestmark = pytest.mark.xdist_group("demo")
 
 
-def test_the_demo_finds_the_regression_its_segment_and_its_release(demo):
-    (line,) = (
-        one for one in demo.project.log.splitlines() if one.startswith("CRITICAL: obligations")
-    )
-    assert 'in plan "enterprise"' in line
-    assert 'release "2.4.0"' in line
-    assert "called create_job without approval" in demo.project.log
+def line_with(demo, text):
+    (line,) = (one for one in demo.project.log.splitlines() if text in one)
+    return line
+
+
+def test_the_demo_finds_each_regression_in_its_own_segment(demo):
+    assert 'release "2.4.0"' in line_with(demo, ": figures fell")
+    assert 'in plan "enterprise"' in line_with(demo, ": obligations fell")
+    assert "fell from" in line_with(demo, ": feedback.thumbs")
     assert "simulated reviewer" in demo.project.log
+
+
+def test_the_demo_calls_the_canary_and_pages_on_a_write_outside_the_sample(demo):
+    assert "worse: first seen" in line_with(demo, "points (")
+    assert "tool_approval must never fail, and failed on 1 trace" in line_with(demo, "PAGED")
+    assert "called create_job without approval" in demo.project.log
+    assert "outside the sample, which alone would have missed it" in demo.project.log
 
 
 def test_three_clicks_lead_from_the_alert_to_a_failing_trace(demo, page):
@@ -88,7 +97,7 @@ def test_every_page_fits_a_phone(demo, page):
 
 def test_promtool_accepts_the_metrics(demo):
     text = httpx.get(f"{demo.url}/metrics").text
-    assert 'shadowscore_traces{stage="seen"} 120000' in text
+    assert 'shadowscore_traces{stage="seen"} 60002' in text
     checked = subprocess.run(
         [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
     )

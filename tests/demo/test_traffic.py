@@ -1,11 +1,14 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+from statistics import fmean
 
 import pytest
 
 from shadowscore.demo.assistant import Fault
+from shadowscore.demo.conversations import AFFECTED_PLAN
 from shadowscore.demo.manuals import manuals
-from shadowscore.demo.traffic import AFFECTED_PLAN, NEW_RELEASE, DemoTraffic
+from shadowscore.demo.thumbs import DemoThumbs
+from shadowscore.demo.traffic import NEW_RELEASE, OLD_RELEASE, DemoTraffic
 from shadowscore.scorer.sampling import Sampling
 
 END = datetime(2026, 3, 16, 9, 30, tzinfo=UTC)
@@ -16,11 +19,11 @@ async def heads(traffic, start=None, end=END):
     return [head async for page in traffic.started(start or traffic.start, end) for head in page]
 
 
-async def test_five_percent_is_about_six_thousand_traces_with_a_daily_cycle():
+async def test_five_percent_is_about_three_thousand_traces_with_a_daily_cycle():
     listed = await heads(DemoTraffic(END))
     sampling = Sampling()
-    assert len({head.id for head in listed}) == 120_000
-    assert 5700 < sum(sampling.decide(head).fate == "sampled" for head in listed) < 6300
+    assert len({head.id for head in listed}) == 60_000
+    assert 2800 < sum(sampling.decide(head).fate == "sampled" for head in listed) < 3200
     assert END - timedelta(days=14) <= listed[0].start < listed[-1].end <= END
     by_hour = Counter((head.start - END).seconds // 3600 for head in listed)
     assert by_hour[13] > 3 * by_hour[1]
@@ -49,17 +52,46 @@ async def test_an_id_alone_gives_the_same_trace_and_no_other_id_gives_one():
     assert await DemoTraffic(END, seed=2).fetch(asked, since=None) == {}
 
 
-async def test_inspections_are_lost_only_for_one_plan_after_the_release():
-    traffic = DemoTraffic(END, size=6000)
-    faults = {head.id: traffic.is_bad(head.id) for head in await heads(traffic)}
-    careless = (Fault.DROPPED_INSPECTION, Fault.WEAKENED_INSPECTION)
-    regressed = [trace_id for trace_id, fault in faults.items() if fault in careless]
-    roots = [trace.spans[0] for trace in (await traffic.fetch(regressed, since=None)).values()]
-    assert {(root.release, root.metadata["plan"]) for root in roots} == {
-        (NEW_RELEASE, AFFECTED_PLAN)
-    }
-    assert set(faults.values()) == {None, *Fault}
-    assert Counter(faults.values())[None] > 0.92 * len(faults)
+async def roots_by_fault(traffic):
+    found = defaultdict(list)
+    for trace in (
+        await traffic.fetch([one.id for one in await heads(traffic)], since=None)
+    ).values():
+        found[traffic.is_bad(trace.id)].append(trace.spans[0])
+    return found
+
+
+async def test_each_regression_has_its_own_users_and_its_own_time():
+    traffic = DemoTraffic(END, size=4000)
+    roots = await roots_by_fault(traffic)
+    careless = roots[Fault.DROPPED_INSPECTION] + roots[Fault.WEAKENED_INSPECTION]
+    assert {root.metadata["plan"] for root in careless} == {AFFECTED_PLAN}
+    assert traffic.weakened_at <= min(root.start for root in careless) < traffic.released_at
+    every = Counter(root.release for group in roots.values() for root in group)
+    wrong = Counter(root.release for root in roots[Fault.WRONG_FIGURE])
+    assert wrong[NEW_RELEASE] / every[NEW_RELEASE] > 5 * wrong[OLD_RELEASE] / every[OLD_RELEASE]
+    assert set(roots) == {None, *Fault} - {Fault.UNAPPROVED_WRITE}
+
+
+async def test_a_turn_holds_the_turns_of_its_conversation_before_it():
+    traffic = DemoTraffic(END, size=500)
+    longest = max(traffic.conversations(), key=lambda one: len(one.steps))
+    turns = (await traffic.turns([longest.id], since=traffic.start, most=10))[longest.id]
+    traces = await traffic.fetch([one.id for one in turns], since=None)
+    roots = [traces[one.id].spans[0] for one in turns]
+    said = [text for root in roots for text in (root.input[-1]["content"], root.output)]
+    assert len(roots) == 4
+    assert [message["content"] for message in roots[-1].input] == said[:-1]
+    assert len({(root.user_id, root.session_id, root.release) for root in roots}) == 1
+
+
+async def test_users_dislike_bad_turns_more_often_than_good_ones():
+    traffic = DemoTraffic(END, size=20_000)
+    [scores] = [page async for page in DemoThumbs(traffic).between(traffic.start, END)]
+    liked = defaultdict(list)
+    for score in scores:
+        liked[bool(traffic.is_bad(score.trace_id))].append(score.value)
+    assert fmean(liked[True]) < 0.5 < 0.85 < fmean(liked[False])
 
 
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.number)
