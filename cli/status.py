@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
@@ -13,13 +14,14 @@ from shadowscore.ledger.queue import budget, outbox, slices, volumes, work
 from shadowscore.ledger.queue.funnel import funnel, outside_sample
 from shadowscore.ledger.queue.why import waiting_text
 from shadowscore.ledger.review import audit, label_notes
-from shadowscore.ledger.scores import outcomes
+from shadowscore.ledger.scores import instruments, judge_failures, outcomes, rollups
 from shadowscore.ledger.sql import database_now
 from shadowscore.scorer.drift.settings import DriftSettings
-from shadowscore.scorer.times import floor_time
+from shadowscore.scorer.tally import Tally
+from shadowscore.scorer.times import END_OF_TIME, floor_time
 from shadowscore.scorer.units import UNITS, Unit
 from shadowscore.scorer.verdict import bounds_text, failure_bounds
-from shadowscore.scorer.wording import counted
+from shadowscore.scorer.wording import counted, share
 
 if TYPE_CHECKING:
     from shadowscore.workers.finishing import UnfinishedWork
@@ -67,7 +69,7 @@ def show_status(
         unpublished = outbox.unpublished(db)
         notes = [*_waiting(db), *notices.texts(db)] if with_waiting else []
         notes += [] if with_waiting else notices.unwatched(db).values()
-        notes += label_notes.unmapped(db)
+        notes += [*label_notes.unmapped(db), *judge_failures.notes(db)]
         if with_waiting:
             policy = slices.policy(db)
             notes += policy.minimums_text(volumes.latest(db, policy))
@@ -149,3 +151,31 @@ def show_run(wiring: "Wiring", left: "Sequence[UnfinishedWork]", *, as_json: boo
     requests = wiring.connector.request_summary()
     for text in filter(None, [learning, requests, *(one.text for one in left)]):
         output.note(text)
+
+
+def show_new_series(wiring: "Wiring", start: datetime, end: datetime | None) -> None:
+    """After `rescore`: each series that is not watched, above the watched one of its name."""
+    own = {one.id for one in wiring.suite.instruments}
+    start = floor_time(start, rollups.bucket_width(wiring.settings.drift.window))
+    with wiring.ledger.reading() as db:
+        every = instruments.all_series(db)
+        tallies = rollups.by_series(db, start, end or END_OF_TIME)
+    new = [one for one in every if one.instrument in own and not one.current]
+    watched = [one for one in every if one.current and one.name in {n.name for n in new}]
+    rows = [
+        (one.name, "watched" if one.current else "new", one.instrument, *_figures(one, tally))
+        for one in sorted([*new, *watched], key=lambda one: one.name)
+        if (tally := tallies.get((one.name, one.instrument)))
+    ]
+    if rows:
+        output.say()
+        header = ("score", "series", "instrument", "passed", "mean", "not applicable", "unscored")
+        output.table(header, rows)
+
+
+def _figures(series: instruments.Series, tally: Tally) -> tuple[object, ...]:
+    """A class neither passes nor has a mean."""
+    others = tally.not_applicable, tally.undecided + tally.skipped
+    if tally.mean is None or not series.scale.ordered:
+        return None, None, *others
+    return share(tally.count - tally.failed, tally.count), f"{tally.mean:.3g}", *others

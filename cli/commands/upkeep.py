@@ -21,7 +21,7 @@ def rescore(
     as_json: options.Json = False,
 ) -> None:
     """Run new or changed evaluators on stored cases. This gives them a baseline."""
-    from shadowscore.cli.status import show_run
+    from shadowscore.cli.status import show_new_series, show_run
     from shadowscore.workers import once, service
     from shadowscore.workers.wiring import Wiring
 
@@ -32,6 +32,8 @@ def rescore(
     async def job(wiring: Wiring) -> None:
         left = await once.rescore(wiring, start, end)
         show_run(wiring, left, as_json=as_json)
+        if not as_json:
+            show_new_series(wiring, start, end)
         if any(one.is_outage for one in left):
             raise typer.Exit(ServiceError.exit_code)
 
