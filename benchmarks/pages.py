@@ -41,7 +41,7 @@ SELECT key, series.name, instrument, timestamp, role, 'scored', 1 - priority, 0.
 FROM traces CROSS JOIN series;
 INSERT INTO review_items (trace_key, audit, priority, shuffle, arrived_at, reviewers, second_look)
 SELECT key, 0, 1, 0, timestamp, 0, 0 FROM traces WHERE priority;
-INSERT INTO cases SELECT trace_key, :start, '', '{}' FROM review_items
+INSERT INTO cases SELECT trace_key, :start, '', '{}', 0 FROM review_items
 """
 
 

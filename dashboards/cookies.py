@@ -1,18 +1,14 @@
-"""What a browser remembers: its user's name, and the verdicts that it has been shown."""
+"""What a browser remembers: the name that its user typed."""
 
-from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
 from fastapi import Request, Response
 
 from shadowscore.scorer.errors import InputError
-from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.review.labels import LONGEST_NAME
 
-_NAME, _SHOWN = "shadowscore_name", "shadowscore_shown"
+_NAME = "shadowscore_name"
 _YEAR_S = 365 * 86400
-# As many as fit in a cookie.
-_MOST_SHOWN = 300
 
 
 def remember(request: Request, response: Response, name: str, value: str) -> None:
@@ -33,19 +29,3 @@ def acting_user(request: Request, response: Response, typed: str) -> str:
     if name != user_name(request):
         remember(request, response, _NAME, quote(name, safe=""))
     return name
-
-
-def note_shown(request: Request, response: Response, trace_ids: Sequence[str]) -> None:
-    """A later label of any of these from this browser is not blind."""
-    new = [digest(one, length=8) for one in trace_ids]
-    marks = [*(one for one in _shown(request) if one not in new), *new]
-    remember(request, response, _SHOWN, ".".join(marks[-_MOST_SHOWN:]))
-
-
-def was_shown(request: Request, trace_id: str) -> bool:
-    return digest(trace_id, length=8) in _shown(request)
-
-
-def _shown(request: Request) -> list[str]:
-    marks = request.cookies.get(_SHOWN, "").split(".")
-    return [mark for mark in marks if mark.isascii() and mark.isalnum()]

@@ -9,6 +9,7 @@ from shadowscore.ledger.scores import instruments
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.judges.criterion import FORMS
+from shadowscore.scorer.judges.rubric_file import Dimension, Rubric
 from shadowscore.scorer.result import ASK_A_MODEL
 from shadowscore.scorer.review.answers import label_scale
 from shadowscore.scorer.units import Unit
@@ -22,7 +23,7 @@ class Question:
     choices: list[str]
     is_graded: bool = False
     wording: str | None = None
-    """A criterion's statement or question, as the judge was given it."""
+    """Its statement or question, as the judge was given it."""
     guidance: str | None = None
     meanings: Mapping[str, str] = field(default_factory=dict)
 
@@ -32,12 +33,23 @@ class Question:
         return key if len(key) == 1 else ""
 
 
-def of_unit(db: Connection, unit: Unit) -> dict[str, Question]:
-    return {
+def of_unit(db: Connection, unit: Unit, rubrics: Mapping[str, Rubric]) -> dict[str, Question]:
+    """By name, except that a rubric's dimensions come in the rubric's order."""
+    asked = {
         one.name: _of_series(db, one)
         for one in instruments.all_series(db)
         if one.current and one.unit == unit and one.role in ASK_A_MODEL
     }
+    for judge, rubric in rubrics.items():
+        for name, dimension in rubric.dimensions.items():
+            if asked.pop(f"{judge}.{name}", None):
+                asked[f"{judge}.{name}"] = _of_dimension(dimension)
+    return dict(sorted(asked.items(), key=lambda pair: pair[0].partition(".")[0]))
+
+
+def _of_dimension(dimension: Dimension) -> Question:
+    means = {str(grade): level.means for grade, level in sorted(dimension.levels.items())}
+    return Question(list(means), is_graded=True, wording=dimension.question, meanings=means)
 
 
 def on_scale(scale: Scale) -> Question:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request
 
@@ -15,6 +15,9 @@ from shadowscore.scorer.gate.upgrade import Upgrade
 from shadowscore.scorer.judges.rubric_file import Rubric
 from shadowscore.scorer.review.settings import ReviewSettings
 from shadowscore.scorer.times import Clock, utc_now
+
+if TYPE_CHECKING:
+    from shadowscore.scorer.calibration.report import CalibrationReport
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,8 @@ class Site:
     upgrade: Callable[[], Upgrade] | None = None
     """For a baseline run from an earlier release."""
     floors: Sequence[Floor] = ()
+    agreement: Callable[[str, str], "CalibrationReport | None"] | None = None
+    """Of a score and its instrument, with the labels that the ledger holds now."""
 
 
 async def _site(request: Request) -> Site:

@@ -14,7 +14,7 @@ from shadowscore.ledger.queue import outbox
 from shadowscore.ledger.queue.traces import TraceState
 from shadowscore.ledger.schema.offline import anchors, trial_verdicts
 from shadowscore.ledger.schema.pipeline import cases, judgements, results, traces, unit_traces
-from shadowscore.ledger.schema.review import labels
+from shadowscore.ledger.schema.review import exposures, labels
 from shadowscore.ledger.scores import counts
 from shadowscore.ledger.scores.results import from_row
 from shadowscore.ledger.sql import chunks, database_now
@@ -98,6 +98,8 @@ def erase_user(db: Connection, user_id: str) -> Counter[Unit]:
 
 def _remove_text(db: Connection, keys: Sequence[int], why: str) -> None:
     db.execute(delete(cases).where(cases.c.trace_key.in_(keys)))
+    db.execute(update(labels).where(labels.c.trace_key.in_(keys)).values(correction=None))
+    db.execute(delete(exposures).where(exposures.c.trace_key.in_(keys)))
     db.execute(delete(judgements).where(judgements.c.trace_key.in_(keys)))
     db.execute(delete(trial_verdicts).where(trial_verdicts.c.trace_key.in_(keys)))
     # Reasons and details quote the case.

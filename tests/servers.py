@@ -83,6 +83,36 @@ class Redis(Server):
         self.process.wait()
 
 
+class Nginx(Server):
+    """Serves one `location /` block. `files` are written beside its configuration."""
+
+    def __init__(self, folder, location, **files):
+        super().__init__()
+        self.folder = folder
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        files["nginx.conf"] = f"""
+            daemon off; master_process off; pid nginx.pid; events {{}}
+            http {{
+                access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+                server {{ listen 127.0.0.1:{self.port}; {location} }}
+            }}"""
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        options = ["-p", self.folder, "-c", self.folder / "nginx.conf", "-e", "stderr"]
+        self.process = subprocess.Popen([program("nginx", "/usr/sbin"), *options])
+        wait_until(self.listening, what="nginx")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
 class Postgres(Server):
     def __init__(self):
         super().__init__()

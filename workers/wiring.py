@@ -440,6 +440,7 @@ class Wiring:
     def site(self, access: "Access") -> "Site":
         from shadowscore.dashboards.site import Site
         from shadowscore.scorer.judges.rubric import RubricJudge
+        from shadowscore.workers.review.agreement import current_agreement
 
         settings, judges = self.settings, {one.name: one.evaluator for one in self.suite.judges}
         rubrics = {name: one.rubric for name, one in judges.items() if isinstance(one, RubricJudge)}
@@ -452,6 +453,7 @@ class Wiring:
             rubrics,
             upgrade=self.upgrade,
             floors=settings.alerts.floors,
+            agreement=lambda name, instrument: current_agreement(self, name, instrument),
         )
 
 

@@ -34,7 +34,7 @@ def review(
     if context.invoked_subcommand:
         options.use_config(config)
         return
-    from shadowscore.ledger.review import labels
+    from shadowscore.ledger.review import disputes as disputed
     from shadowscore.ledger.review import review as queue
     from shadowscore.workers.wiring import Wiring
 
@@ -42,7 +42,7 @@ def review(
     each = wiring.settings.review.reviewers_per_item
     with wiring.ledger as ledger, ledger.reading() as db:
         items = queue.open_items(db, reviewers_per_item=each, limit=limit)
-        waiting, disputes = queue.count_open(db, reviewers_per_item=each), labels.disputes(db)
+        waiting, disputes = queue.count_open(db, reviewers_per_item=each), disputed.waiting(db)
         expired = queue.count_expired(db)
     if as_json:
         for item in items:
@@ -106,6 +106,9 @@ def label(
     name: Name = "overall",
     by: options.Person = None,
     comment: Comment = None,
+    corrected_output: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The answer that should have been given.")
+    ] = None,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -115,14 +118,46 @@ def label(
 
     with Wiring.load(config).ledger as ledger, ledger.writing() as db:
         given = (_key(db, trace_id), options.person(by), {name: answer})
-        new = labels.add(db, *given, origin="command", blind=False, comment=comment)
+        new = labels.add(
+            db, *given, origin="command", blind=False, comment=comment, correction=corrected_output
+        )
         score, read = labels.read(labels.scales(db), name, answer)
     if read.value is None and read.passed is not None:
         output.note(
             f"{score} is graded, and `calibrate` compares grades, so it cannot use a bare "
             f"{read.label}. Give the grade as a number for that."
         )
-    _say_stored(new, as_json)
+    _say_stored(len(new), as_json)
+
+
+@group.command()
+def retract(
+    trace_id: TraceId,
+    name: Annotated[
+        str | None, typer.Option(metavar="SCORE", help="Only your label on this score.")
+    ] = None,
+    by: options.Person = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Take back your labels and adjudications on a case. They stay in its history."""
+    from shadowscore.ledger.review import amending
+    from shadowscore.scorer.review.answers import label_name
+    from shadowscore.workers.wiring import Wiring
+
+    person, score = options.person(by), name and label_name(name)
+    with Wiring.load(config).ledger as ledger, ledger.writing() as db:
+        rows = amending.retract(db, _key(db, trace_id), person, score, origin="command")
+    if not rows:
+        raise InputError(
+            f"{person} has no such label to take back. "
+            "A label that was made in Langfuse or Phoenix is deleted there."
+        )
+    taken = len({(one.name, one.adjudication) for one in rows})
+    if as_json:
+        output.emit({"retracted": taken})
+    else:
+        output.say(f"Took back {counted(taken, 'label')}.")
 
 
 @group.command()
@@ -132,19 +167,39 @@ def adjudicate(
     name: Name = "overall",
     by: options.Person = None,
     comment: Comment = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overrule an earlier adjudication.")
+    ] = False,
+    as_party: Annotated[
+        bool, typer.Option("--as-party", help="Decide although one of the labels is yours.")
+    ] = False,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
     """Decide a label on which reviewers disagree. Theirs stay as they were given."""
-    from shadowscore.ledger.review import labels
+    from shadowscore.ledger.queue import traces
+    from shadowscore.ledger.review import disputes, labels
     from shadowscore.workers.wiring import Wiring
 
     with Wiring.load(config).ledger as ledger, ledger.writing() as db:
-        given = (_key(db, trace_id), name, answer)
-        labels.adjudicate(
-            db, *given, reviewer=options.person(by), origin="command", comment=comment
-        )
-    _say_stored(1, as_json)
+        trace, (score, _) = traces.known(db, trace_id), labels.read(labels.scales(db), name, answer)
+        earlier = disputes.about(db, trace, score).decision
+        try:
+            new = disputes.adjudicate(
+                db,
+                trace,
+                score,
+                answer,
+                reviewer=options.person(by),
+                origin="command",
+                comment=comment,
+                replaces=earlier.key if earlier and replace else None,
+                as_party=as_party,
+            )
+        except disputes.UnconfirmedError as error:
+            flag = "--replace" if earlier and not replace else "--as-party"
+            raise InputError(f"{error} To decide it anyway, add {flag}.") from None
+    _say_stored(len(new), as_json)
 
 
 @group.command()

@@ -1,72 +1,77 @@
-"""The review desk. Until a reviewer has decided, the page holds nothing but the case."""
+"""The review desk. Its pages hold a case and the reviewer's own labels, and never a verdict."""
 
-from collections import Counter
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from shadowscore.dashboards import cookies, links, questions
+from shadowscore.dashboards import cookies, exposure, label_form, links, questions
+from shadowscore.dashboards.label_form import keys_text, read_keys
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.dashboards.site import ThisSite
 from shadowscore.ledger.queue import traces
-from shadowscore.ledger.review import labels, review
+from shadowscore.ledger.review import amending, disputes, exposures, labels, review
+from shadowscore.ledger.sql import serialise
 from shadowscore.scorer.errors import InputError
-from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.review.answers import OVERALL
-from shadowscore.scorer.units import UNITS, Unit
 
 router = APIRouter(prefix="/review")
 Text = Annotated[str, Form()]
+Back = Annotated[Literal["desk", "trace", "mine", "disputes"], Form()]
+"""The page that the form was on."""
+
 _MOST_SKIPPED = 100
+_PER_PAGE = 30
 _FIELD = "score:"
 
 
 @router.get("")
-def desk(request: Request, site: ThisSite, skip: str = "", done: str = "") -> Response:
+def desk(
+    request: Request,
+    site: ThisSite,
+    trace_id: Annotated[str, Query(alias="id")] = "",
+    skip: str = "",
+    done: str = "",
+    saved: str = "",
+) -> Response:
     person, each = cookies.user_name(request), site.review.reviewers_per_item
-    skipped = [int(key) for key in skip.split(".") if key.isdecimal() and len(key) < 18]
-    with site.ledger.writing() as db:
-        item = (
-            review.next_item(db, person, reviewers_per_item=each, skip=skipped) if person else None
-        )
+    skipped = read_keys(skip)
+    if person and not trace_id:
+        with site.ledger.writing() as db:
+            item = review.take_next(db, person, reviewers_per_item=each, skip=skipped)
         if item:
-            review.hold(db, item.trace.key, person)
-            skipped.append(item.trace.key)
+            # Each case has an address of its own, so Back and a reload show the same one again.
+            query = {"id": item.trace.trace_id, "skip": skip, "done": done, "saved": saved}
+            return RedirectResponse(links.path("/review", **query), 303)
     with site.ledger.reading() as db:
-        case = item and traces.stored_cases(db, [item.trace.key]).get(item.trace.key)
+        record = traces.known(db, trace_id) if trace_id else None
+        case = traces.stored_cases(db, [record.key]).get(record.key) if record else None
+        form = record and label_form.of_case(db, site, record, case, person)
         waiting = review.count_open(db, reviewers_per_item=each, reviewer=person or None)
-        disputes = len(labels.disputes(db, _MOST_SKIPPED))
-        asked = questions.of_unit(db, item.trace.unit) if item else {}
-        last = traces.find(db, done) if done else None
-        given = labels.of_traces(db, [last.key]).get(last.key, []) if last else []
+        disputed, receipt = disputes.count_waiting(db), label_form.receipt(db, done, person, saved)
+    if form and form.given and done != trace_id:
+        # After Back, the address still names the save before this one, which Z must not undo.
+        receipt = None
+    skipped += [record.key] if record else []
     return page(
         request,
         "desk",
-        trace_id=item and item.trace.trace_id,
+        record=record,
         shown=case and shown_case(case),
-        unit=item and item.trace.unit,
-        questions=asked,
-        rubrics=site.rubrics,
+        form=form,
         waiting=waiting,
-        disputes=disputes,
+        disputes=disputed,
         skip=skip,
-        skip_link=links.path("/review", skip=".".join(map(str, skipped[-_MOST_SKIPPED:]))),
-        last=last if any(label.reviewer == person for label in given) else None,
+        skip_link=links.path("/review", skip=keys_text(skipped[-_MOST_SKIPPED:])),
+        receipt=receipt,
     )
 
 
-@router.post("/name")
-def give_name(request: Request, name: Text = "") -> Response:
-    response = RedirectResponse("/review", 303)
-    cookies.acting_user(request, response, name)
-    return response
-
-
-async def _answers(request: Request) -> dict[str, str]:
+async def _texts(request: Request) -> dict[str, str]:
+    """With the empty fields, which FastAPI takes for missing. Browsers send a newline as CRLF."""
     form = await request.form()
-    return {key.removeprefix(_FIELD): str(form[key]) for key in form if key.startswith(_FIELD)}
+    return {key: str(form[key]).replace("\r\n", "\n") for key in form}
 
 
 @router.post("")
@@ -75,71 +80,117 @@ def label(
     site: ThisSite,
     trace_id: Text,
     overall: Text,
-    scores: Annotated[dict[str, str], Depends(_answers)],
-    comment: Text = "",
+    texts: Annotated[dict[str, str], Depends(_texts)],
+    asked: Annotated[list[str], Form(default_factory=list)],
+    name: Text = "",
     skip: Text = "",
+    back: Back = "desk",
 ) -> Response:
-    response = RedirectResponse(links.path("/review", done=trace_id, skip=skip), 303)
-    person = cookies.acting_user(request, response, "")
-    blind = not cookies.was_shown(request, trace_id)
+    """`asked` has the form's rows. One that is left empty takes back an earlier answer."""
+    response = Response(status_code=303)
+    person = cookies.acting_user(request, response, name)
+    scores = {key.removeprefix(_FIELD): texts[key] for key in texts if key.startswith(_FIELD)}
     with site.ledger.writing() as db:
         record = traces.known(db, trace_id)
-        own = questions.of_unit(db, record.unit)
+        own = questions.of_unit(db, record.unit, site.rubrics)
         if others := [name for name in scores if name not in own]:
             raise InputError(
                 f"{others[0][:60]!r} is not judged on a {record.unit}. Reload the desk."
             )
-        key, answers = record.key, scores | {OVERALL: overall}
-        labels.add(db, key, person, answers, origin="desk", blind=blind, comment=comment or None)
+        has_seen = exposures.has_seen(db, exposure.viewers(request), record.key)
+        new = labels.add(
+            db,
+            record.key,
+            person,
+            scores | {OVERALL: overall},
+            origin="desk",
+            blind=back != "trace" and not has_seen,
+            comment=texts.get("comment"),
+            correction=texts.get("correction"),
+            cleared=own.keys() & set(asked) - scores.keys(),
+        )
+    saved = keys_text([one.key for one in new])
+    response.headers["location"] = _after(back, trace_id, saved=saved, skip=skip)
     return response
 
 
-@router.get("/disputes")
-def disputed(
+@router.post("/undo")
+def undo(
     request: Request,
     site: ThisSite,
-    unit: Unit = "trace",
-    at: Annotated[int, Query(ge=0, le=10**6)] = 0,
+    trace_id: Annotated[str, Form(alias="done")],
+    saved: Text,
+    skip: Text = "",
+    back: Back = "desk",
 ) -> Response:
-    """One unit's disputes at a time, and the next unit's once it has none left."""
+    """Leads back to the case, so that it can be decided again."""
+    response = Response(status_code=303)
+    person = cookies.acting_user(request, response, "")
+    with site.ledger.writing() as db:
+        record = traces.known(db, trace_id)
+        undone = amending.undo(db, record.key, person, read_keys(saved), origin="desk")
+        if back == "desk":
+            review.hold(db, record.key, person)
+    query = {"id": trace_id, "skip": skip} if back == "desk" else {"skip": skip}
+    if back == "disputes" and undone:
+        query |= {"id": trace_id, "score": undone[0].name}
+    response.headers["location"] = _after(back, trace_id, **query)
+    return response
+
+
+@router.post("/retract")
+def retract(request: Request, site: ThisSite, trace_id: Text, back: Back = "mine") -> Response:
+    response = Response(status_code=303)
+    person = cookies.acting_user(request, response, "")
+    with site.ledger.writing() as db:
+        new = amending.retract(db, traces.known(db, trace_id).key, person, origin="desk")
+    response.headers["location"] = _after(back, trace_id, saved=keys_text([one.key for one in new]))
+    return response
+
+
+def _after(back: str, trace_id: str, **query: str) -> str:
+    if back == "trace":
+        return links.path("/trace", id=trace_id, done=trace_id, **query) + "#labels"
+    return links.path("/review" if back == "desk" else f"/review/{back}", done=trace_id, **query)
+
+
+@router.get("/mine")
+def mine(
+    request: Request,
+    site: ThisSite,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    done: str = "",
+    saved: str = "",
+) -> Response:
+    if not (person := cookies.user_name(request)):
+        return RedirectResponse("/review", 303)
     with site.ledger.reading() as db:
-        every, scales = labels.disputes(db), labels.scales(db)
-        counted = Counter(one.trace.unit for one in every)
-        counts = {one: counted[one] for one in UNITS if counted[one]}
-        unit = unit if unit in counts else next(iter(counts), unit)
-        own = [one for one in every if one.trace.unit == unit]
-        dispute, asked = own[at % len(own)] if own else None, questions.of_unit(db, unit)
-        case = dispute and traces.stored_cases(db, [dispute.trace.key]).get(dispute.trace.key)
+        found = amending.recent(db, person, _PER_PAGE, offset)
+        cases = traces.stored_cases(db, [one.trace.key for one in found])
+        count, receipt = amending.count(db, person), label_form.receipt(db, done, person, saved)
     return page(
         request,
-        "disputes",
-        dispute=dispute,
-        unit=unit,
-        counts=counts,
-        at=at,
-        shown=case and shown_case(case),
-        question=dispute
-        and asked.get(dispute.name, questions.on_scale(scales.get(dispute.name, Scale()))),
-        questions=asked,
-        rubrics=site.rubrics,
+        "desk_mine",
+        reviews=[(one, label_form.title(one.trace, cases.get(one.trace.key))) for one in found],
+        count=count,
+        offset=offset,
+        per_page=_PER_PAGE,
+        receipt=receipt,
     )
 
 
-@router.post("/disputes")
-def adjudicate(
-    request: Request,
-    site: ThisSite,
-    trace_id: Text,
-    score: Text,
-    answer: Text,
-    name: Text = "",
-    comment: Text = "",
+@router.post("/name")
+def give_name(
+    request: Request, site: ThisSite, name: Text = "", move: Annotated[bool, Form()] = False
 ) -> Response:
-    with site.ledger.reading() as db:
-        record = traces.known(db, trace_id)
-    response = RedirectResponse(links.path("/review/disputes", unit=record.unit), 303)
-    person = cookies.acting_user(request, response, name)
-    with site.ledger.writing() as db:
-        given = (record.key, score, answer)
-        labels.adjudicate(db, *given, reviewer=person, origin="desk", comment=comment or None)
+    """With `move`, the old name was a slip, and its labels go to the new one."""
+    response, old = RedirectResponse("/review", 303), cookies.user_name(request)
+    new = cookies.acting_user(request, response, name)
+    if new != old:
+        with site.ledger.writing() as db:
+            serialise(db, "review")
+            exposures.hand_on(db, exposure.viewers(request), exposures.person(new))
+            review.release(db, old)
+            if move:
+                amending.rename(db, old, new)
     return response

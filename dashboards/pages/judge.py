@@ -1,5 +1,7 @@
 """Can the judge be believed?"""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from shadowscore.dashboards.rendering import page
@@ -19,7 +21,7 @@ router = APIRouter()
 
 @router.get("/judge")
 def judge(request: Request, site: ThisSite, view: ThisView) -> Response:
-    judges = []
+    judges: list[dict[str, Any]] = []
     with site.ledger.reading() as db:
         for series in sorted(instruments.all_series(db), key=lambda one: not one.current):
             if series.role not in ASK_A_MODEL:
@@ -33,13 +35,15 @@ def judge(request: Request, site: ThisSite, view: ThisView) -> Response:
                     "spec": instruments.spec_of(db, series.instrument) or {},
                     "trust": calibrations.trust(db, *key),
                     "report": report,
-                    "figures": figures(report) if report else [],
                     "live": live.get(ALL_TRAFFIC, Tally()),
                 }
             )
         audited = {one: audit.report(db, view.start, view.end, unit=one) for one in audit.units(db)}
         comparisons = comparison.compare(db, view.start, view.end, limit=20)
         missed = {one: audit.missed(db, view.start, view.end, 20, one) for one in audited}
+    for one in judges:
+        series = one["series"]
+        one["current"] = site.agreement and site.agreement(series.name, series.instrument)
     return page(
         request,
         "judge",
@@ -51,4 +55,5 @@ def judge(request: Request, site: ThisSite, view: ThisView) -> Response:
         },
         comparisons=comparisons,
         missed=missed,
+        figures=figures,
     )

@@ -242,14 +242,19 @@ def _store_cases(db: Connection, steps: Sequence[Step], now: datetime) -> None:
     if not steps:
         return
     statement = upsert(db, tables.cases)
-    again = {name: statement.excluded[name] for name in ("reading", "body")}
+    again = {name: statement.excluded[name] for name in ("reading", "body", "overlong")}
     db.execute(
         statement.on_conflict_do_update(index_elements=["trace_key"], set_=again),
         [
             {"trace_key": s.trace.key, "stored_at": now, "reading": s.reading, "body": s.case_json}
+            | {"overlong": s.trace.unit == "session" and _has_no_turns(s.case_json)}
             for s in steps
         ],
     )
+
+
+def _has_no_turns(case_json: str | None) -> bool:
+    return not json.loads(case_json or "{}").get("turns")
 
 
 def _store_judgements(db: Connection, steps: Sequence[Step]) -> None:

@@ -13,12 +13,39 @@ from shadowscore.scorer.hashing import digest
 from shadowscore.scorer.publications import ScoreSheet
 from shadowscore.scorer.result import UNCERTAIN, Result, Status
 from shadowscore.scorer.review.answers import HUMAN_PREFIX, Answer, label_scale
-from shadowscore.scorer.review.labels import Label
+from shadowscore.scorer.review.labels import Label, counting, edits, still_given
 
 _TAKE_SCORES = ("langfuse", "phoenix")
+_TAKEN_BACK = "the label was taken back"
 
 
-def publish(
+def follow(
+    db: Connection,
+    trace: TraceRecord,
+    before: Sequence[Label],
+    history: Sequence[Label],
+    scales: Mapping[str, Scale],
+    environment: str | None,
+) -> None:
+    """Bring the source from the labels that counted `before` to those that count now."""
+    now, given = counting(history), still_given(history)
+    ended = [
+        replace(one, withdrawn=True)
+        for one in before
+        if one not in given or not any(_share_a_score(one, other) for other in now)
+    ]
+    # In this order, so that a label which counts again replaces the word that it was taken back.
+    for label in (*ended, *(one for one in now if one not in before)):
+        if not label.simulated:
+            edited = [one.key for one in history if _share_a_score(label, one)]
+            _publish(db, trace, label, edited, scales, environment)
+
+
+def _share_a_score(label: Label, other: Label) -> bool:
+    return edits(replace(label, key=0), other) and not other.withdrawn
+
+
+def _publish(
     db: Connection,
     trace: TraceRecord,
     label: Label,
@@ -26,18 +53,24 @@ def publish(
     scales: Mapping[str, Scale],
     environment: str | None,
 ) -> None:
-    """`edited` has the keys of the labels that share its score. A withdrawn one says uncertain."""
+    """`edited` has the keys of the labels that share its score."""
     source = trace.source.partition(":")[0]
     if source not in _TAKE_SCORES or source == label.origin or label.name not in scales:
         return
     own = _parcel_id(label.key, withdrawn=label.withdrawn)
     # An earlier answer that is sent again later would overwrite this one.
     ids = {_parcel_id(key, withdrawn=gone) for key in edited for gone in (False, True)} - {own}
-    stale = tables.outbox.c.id.in_(ids)
-    db.execute(delete(tables.outbox).where(tables.outbox.c.destination == outbox.SCORES, stale))
-    if label.withdrawn:
-        label = replace(label, answer=Answer(label=UNCERTAIN), comment="the label was taken back")
+    rows = tables.outbox.c
+    stale = delete(tables.outbox).where(rows.destination == outbox.SCORES, rows.id.in_(ids))
+    sends = db.scalars(stale.returning(rows.sends)).all()
     scale = label_scale(scales[label.name])
+    if label.withdrawn and scale.kind == "numeric":
+        # A number cannot say uncertain. Once it may have been sent, its comment has to say so.
+        if len(edited) == 1 and list(sends) == [0]:
+            return
+        label = replace(label, comment=f"{_TAKEN_BACK}, so this grade does not count")
+    elif label.withdrawn:
+        label = replace(label, answer=Answer(label=UNCERTAIN), comment=_TAKEN_BACK)
     result = _result(label, scale)
     if result is None:
         return

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select
 
 from shadowscore.ledger.review import labels
 from shadowscore.ledger.schema.review import human_verdicts, review_items
-from shadowscore.scorer.review.labels import latest, still_given
+from shadowscore.scorer.review.labels import adjudications, is_by_a_party, latest, still_given
 
 _MOST_NAMED = 5
 _REMEDY = "Say what the field means under [review.fields]; `shadowscore doctor` checks it."
@@ -35,6 +35,11 @@ def of_trace(db: Connection, trace_key: int) -> list[str]:
             notes.append(f"{label} is about the span {one.span_id}, and not about the trace.")
         elif one in counting and one.name not in known:
             notes.append(f"{label} counts for nothing. {_REMEDY}")
+    notes += [
+        f"{one.reviewer} adjudicated {one.name!r} as a party to the dispute."
+        for one in adjudications(history).values()
+        if is_by_a_party(one, history)
+    ]
     return notes + [
         f"The label {one.name!r} by {one.reviewer} was deleted in {one.origin.title()}, "
         "and does not count."

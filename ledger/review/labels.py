@@ -1,23 +1,21 @@
 """Human labels and adjudications. They are only ever added; a trace's verdict is derived."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, select
 
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.queue.traces import TraceRecord, TraceState
-from shadowscore.ledger.review import human_scores, review, verdicts
+from shadowscore.ledger.review import exposures, human_scores, review, verdicts
 from shadowscore.ledger.schema import pipeline
-from shadowscore.ledger.schema.review import human_verdicts, labels
+from shadowscore.ledger.schema.review import labels, reviews
 from shadowscore.ledger.scores import instruments
 from shadowscore.ledger.sql import chunks, database_now, serialise
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evaluator import Scale
-from shadowscore.scorer.result import UNCERTAIN
 from shadowscore.scorer.review.answers import (
     OVERALL,
     OVERALL_SCALE,
@@ -28,25 +26,19 @@ from shadowscore.scorer.review.answers import (
 from shadowscore.scorer.review.labels import (
     Label,
     Origin,
-    behind,
     checked,
-    edits,
+    counting,
     latest,
     repeats,
+    retraction,
+    still_given,
+    typed_by,
     verdicts_of,
     withdrawal,
 )
 from shadowscore.scorer.times import EPOCH
 
 _TYPED_HERE = ("desk", "command")
-
-
-@dataclass(frozen=True, slots=True)
-class Dispute:
-    trace: TraceRecord
-    name: str
-    labels: list[Label]
-    """The latest of each reviewer. For OVERALL, also those from which theirs was inferred."""
 
 
 def scales(db: Connection) -> dict[str, Scale]:
@@ -77,22 +69,47 @@ def add(
     origin: Origin,
     blind: bool,
     comment: str | None = None,
+    correction: str | None = None,
+    cleared: Collection[str] = (),
     simulated: bool = False,
-) -> int:
+) -> list[Label]:
     """One reviewer's answers as typed, such as {"overall": "fail", "rubric.clarity": "2"}.
 
-    Blank answers are left out. Returns how many were new or changed.
+    Blank answers are left out, and the reviewer's labels on the `cleared` scores are retracted.
+    Without a `correction` an earlier one stays, and an empty one removes it. Gives the new rows.
     """
     known = scales(db)
-    given = [read(known, name, text) for name, text in answers.items() if text.strip()]
+    given = dict(read(known, name, text) for name, text in answers.items() if text.strip())
     if not given:
         raise InputError("No label was given. Label the trace as pass, fail or uncertain.")
-    _check_units(db, trace_key, [name for name, _ in given])
-    new = [
-        Label(trace_key, name, reviewer, answer, origin, blind, comment, simulated)
-        for name, answer in given
-    ]
-    return store(db, new)
+    _check_units(db, trace_key, list(given))
+    if correction and correction.strip():
+        _check_correctable(db, trace_key, given)
+    serialise(db, "review")
+    own = typed_by(reviewer, still_given(of_traces(db, [trace_key])[trace_key]))
+    own = [one for one in own if not one.adjudication]
+    earlier = {one.name: one for one in own}
+    blind = blind and not exposures.has_seen(db, [exposures.person(reviewer)], trace_key)
+    new = [retraction(one, origin) for one in own if one.name in cleared]
+    for name, answer in given.items():
+        label = Label(trace_key, name, reviewer, answer, origin, blind, comment, simulated)
+        old = earlier.get(name)
+        if old and old.answer == answer:
+            # Only the comment can be new, and the answer is as blind as it was when first given.
+            label = replace(label, blind=old.blind)
+        if name == OVERALL:
+            kept = old.correction if old and correction is None else correction
+            label = replace(label, correction=kept)
+        new.append(label)
+    return append(db, new)
+
+
+def _check_correctable(db: Connection, trace_key: int, names: Collection[str]) -> None:
+    case = traces.stored_cases(db, [trace_key]).get(trace_key)
+    if OVERALL not in names or case is None or case.unit != "trace":
+        raise InputError(
+            "A corrected output goes with the overall label of a trace whose text is still stored."
+        )
 
 
 def _check_units(db: Connection, trace_key: int, names: Sequence[str]) -> None:
@@ -108,67 +125,55 @@ def _check_units(db: Connection, trace_key: int, names: Sequence[str]) -> None:
                 )
 
 
-def adjudicate(
-    db: Connection,
-    trace_key: int,
-    name: str,
-    given: str,
-    *,
-    reviewer: str,
-    origin: Origin,
-    comment: str | None = None,
-    simulated: bool = False,
-) -> None:
-    """Decide a label for good. The reviewers' own labels stay as they were given."""
-    name, answer = read(scales(db), name, given)
-    if answer.label == UNCERTAIN:
-        raise InputError("An adjudication must decide; uncertain leaves the dispute as it is.")
-    if name not in verdicts.of_traces(db, [trace_key])[trace_key]:
-        raise InputError(f"Nobody has labelled this trace's {name}, so label it instead.")
-    decision = Label(trace_key, name, reviewer, answer, origin, False, comment, simulated)
-    store(db, [replace(decision, adjudication=True)])
-
-
 def store(db: Connection, new: Sequence[Label]) -> int:
-    """Add the labels that say something new, and everything that follows. Returns their number."""
+    """Gives the number of labels that were new or changed."""
+    return len(append(db, new))
+
+
+def append(db: Connection, new: Sequence[Label]) -> list[Label]:
+    """Add the rows that say something new, and everything that follows. Gives those rows."""
     serialise(db, "review")
     new = [checked(label) for label in new]
     keys = {label.trace_key for label in new}
     records, history = traces.by_keys(db, keys), of_traces(db, keys)
     if keys - records.keys():
         raise InputError("That trace is not in the ledger, so it cannot be labelled.")
-    before = {key: latest(history[key]) for key in keys}
-    now, added, erased = database_now(db), defaultdict(list), _erased(db, records)
+    before = {key: counting(history[key]) for key in keys}
+    now, added, erased = database_now(db), [], _erased(db, records)
     for label in new:
         earlier = history[label.trace_key]
         # The copy in another tool or in a sheet outlives an erasure, and must not undo it.
         if label.trace_key in erased and label.origin not in _TYPED_HERE:
             label, earlier = _uncommented(label), list(map(_uncommented, earlier))
         if not repeats(label, earlier):
-            key = db.execute(insert(labels).returning(labels.c.key), _row(label, now)).scalar_one()
-            history[label.trace_key].append(replace(label, at=now, key=key))
-            added[label.trace_key].append(history[label.trace_key][-1])
-    known, cases = scales(db), traces.stored_cases(db, added.keys())
-    for key in added:
-        trace, standing = records[key], latest(history[key])
+            label = replace(label, reviewer=_spelling(label, earlier), at=label.at or now)
+            key = db.execute(insert(labels).returning(labels.c.key), _row(label)).scalar_one()
+            added.append(replace(label, key=key))
+            history[label.trace_key].append(added[-1])
+    changed = sorted({one.trace_key for one in added})
+    known, cases = scales(db), traces.stored_cases(db, changed)
+    for key in changed:
         verdicts.replace(db, key, verdicts_of(history[key]))
+        _note_reviewers(db, key, history[key])
         # A team's own annotation, such as a topic, is kept but reviews nothing.
-        reviewers = {one.reviewer for one in standing if one.name in known}
-        review.note_labels(db, trace, len(reviewers), now)
+        reviewers = {one.reviewer_id for one in latest(history[key]) if one.name in known}
+        review.note_labels(db, records[key], len(reviewers), now)
         environment = cases[key].environment if key in cases else None
-        remaining = {(one.name, one.reviewer) for one in standing}
-        changed = [one for one in standing if one not in before[key]]
-        changed += [one for one in added[key] if one.adjudication]
-        changed += [
-            replace(one, withdrawn=True)
-            for one in before[key]
-            if (one.name, one.reviewer) not in remaining
-        ]
-        for label in changed:
-            if not label.simulated:
-                others = [one.key for one in history[key] if edits(replace(label, key=0), one)]
-                human_scores.publish(db, trace, label, others, known, environment)
-    return sum(map(len, added.values()))
+        human_scores.follow(db, records[key], before[key], history[key], known, environment)
+    return added
+
+
+def _spelling(label: Label, history: Sequence[Label]) -> str:
+    """The name as it was last written on this case, since the source's score id derives from it."""
+    own = [one.reviewer for one in history if one.reviewer_id == label.reviewer_id]
+    return own[-1] if own else label.reviewer
+
+
+def _note_reviewers(db: Connection, trace_key: int, history: Sequence[Label]) -> None:
+    db.execute(delete(reviews).filter_by(trace_key=trace_key))
+    last = {one.reviewer_id: one.key for one in still_given(history)}
+    for who, key in last.items():
+        db.execute(insert(reviews).values(trace_key=trace_key, reviewer_id=who, last_label=key))
 
 
 def withdraw(db: Connection, deleted: Sequence[Label]) -> int:
@@ -204,11 +209,11 @@ def _erased(db: Connection, records: Mapping[int, TraceRecord]) -> set[int]:
 
 
 def _uncommented(label: Label) -> Label:
-    return replace(label, comment=None)
+    return replace(label, comment=None, correction=None)
 
 
 def of_traces(db: Connection, keys: Collection[int]) -> dict[int, list[Label]]:
-    """Oldest first, with edits, deletions and adjudications. `latest` gives those that count."""
+    """Oldest first, with edits, retractions and adjudications. `counting` gives what stands."""
     found: dict[int, list[Label]] = {key: [] for key in keys}
     for some in chunks(list(keys)):
         for label in _where(db, labels.c.trace_key.in_(some)):
@@ -218,16 +223,6 @@ def of_traces(db: Connection, keys: Collection[int]) -> dict[int, list[Label]]:
 
 def every(db: Connection) -> list[Label]:
     return _where(db)
-
-
-def disputes(db: Connection, limit: int | None = None) -> list[Dispute]:
-    """Disagreements that no adjudication has decided, oldest trace first."""
-    columns = (human_verdicts.c.trace_key, human_verdicts.c.name)
-    query = select(*columns).where(human_verdicts.c.standing == "disputed")
-    rows = db.execute(query.order_by(*columns).limit(limit)).all()
-    keys = {key for key, _ in rows}
-    records, history = traces.by_keys(db, keys), of_traces(db, keys)
-    return [Dispute(records[key], name, behind(name, latest(history[key]))) for key, name in rows]
 
 
 def _where(db: Connection, *conditions: ColumnElement[bool]) -> list[Label]:
@@ -241,7 +236,7 @@ def _label(row: Row[Any]) -> Label:
     return Label(answer=answer, **columns)
 
 
-def _row(label: Label, now: datetime) -> dict[str, Any]:
-    row = asdict(label) | asdict(label.answer) | {"at": now}
+def _row(label: Label) -> dict[str, Any]:
+    row = asdict(label) | asdict(label.answer)
     del row["key"], row["answer"]
     return row

@@ -23,13 +23,14 @@ from shadowscore.ledger.queue.outbox import REVIEW_QUEUE
 from shadowscore.ledger.queue.traces import TraceRecord, TraceState, by_keys
 from shadowscore.ledger.review import verdicts
 from shadowscore.ledger.schema.pipeline import cases, outbox, traces
-from shadowscore.ledger.schema.review import labels, review_items
+from shadowscore.ledger.schema.review import review_items, reviews
 from shadowscore.ledger.scores import instruments, results
-from shadowscore.ledger.sql import chunks, database_now, upsert
+from shadowscore.ledger.sql import chunks, database_now, serialise, upsert
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.hashing import uniform
 from shadowscore.scorer.result import Flag
 from shadowscore.scorer.review.answers import OVERALL, contradicts
+from shadowscore.scorer.review.labels import reviewer_id
 from shadowscore.scorer.verdict import DISLIKED, priority_of
 
 _items = review_items.c
@@ -40,8 +41,9 @@ _PRIORITY = case(
     else_=_items.priority,
 )
 _WANTED = _items.audit | (_PRIORITY > 0)
-# Nobody can review a trace whose text retention or erasure has removed.
-_READABLE = exists().where(cases.c.trace_key == _items.trace_key)
+_HAS_CASE = exists().where(cases.c.trace_key == _items.trace_key)
+# Nobody can review text that retention or erasure has removed, or that was never fetched.
+_READABLE = _HAS_CASE.where(~cases.c.overlong)
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,15 +207,10 @@ def _listed(db: Connection, query: Select[*tuple[Any, ...]]) -> list[ReviewItem]
 
 
 def _new_to(reviewer: str) -> ColumnElement[bool]:
-    later = labels.alias().c
-    is_deleted = exists().where(
-        later.trace_key == labels.c.trace_key,
-        later.external_id == labels.c.external_id,
-        later.key >= labels.c.key,
-        later.withdrawn,
+    theirs = exists().where(
+        reviews.c.trace_key == _items.trace_key, reviews.c.reviewer_id == reviewer_id(reviewer)
     )
-    theirs = (labels.c.trace_key == _items.trace_key, labels.c.reviewer == reviewer.strip())
-    return (_items.reviewers == 0) | ~exists().where(*theirs, ~is_deleted)
+    return (_items.reviewers == 0) | ~theirs
 
 
 def open_items(
@@ -240,7 +237,7 @@ def count_expired(db: Connection) -> int:
     was_read = (traces.c.state == TraceState.SCORED, traces.c.due_at.is_(None))
     items = review_items.join(traces, traces.c.key == _items.trace_key)
     query = select(func.count()).select_from(items).where(*was_read)
-    return db.scalar(query.where(_WANTED, ~_READABLE, _items.reviewers == 0)) or 0
+    return db.scalar(query.where(_WANTED, ~_HAS_CASE, _items.reviewers == 0)) or 0
 
 
 def count_unreviewed(db: Connection, at_most: int) -> int:
@@ -249,26 +246,35 @@ def count_unreviewed(db: Connection, at_most: int) -> int:
     return db.scalar(select(func.count()).select_from(some)) or 0
 
 
-def next_item(
+def take_next(
     db: Connection, reviewer: str, *, reviewers_per_item: int = 1, skip: Collection[int] = ()
 ) -> ReviewItem | None:
-    """Leaves out the trace keys in `skip`, and what another reviewer holds."""
-    free = (
-        _items.held_by.is_(None)
-        | (_items.held_by == reviewer.strip())
-        | (_items.held_until < database_now(db))
-        | (_items.reviewers + 1 < reviewers_per_item)
-    )
+    """Holds it for the reviewer. Leaves out the trace keys in `skip`, and what others hold."""
+    # Otherwise two reviewers who ask at once both find the same item free.
+    serialise(db, "review")
+    free = _is_free_for(db, reviewer) | (_items.reviewers + 1 < reviewers_per_item)
     conditions = (_open(reviewers_per_item), _new_to(reviewer), free, _items.trace_key.not_in(skip))
-    return next(iter(_listed(db, _in_order(*conditions).limit(1))), None)
+    item = next(iter(_listed(db, _in_order(*conditions).limit(1))), None)
+    if item:
+        hold(db, item.trace.key, reviewer)
+    return item
+
+
+def _is_free_for(db: Connection, reviewer: str) -> ColumnElement[bool]:
+    is_own = _items.held_by == reviewer_id(reviewer)
+    return _items.held_by.is_(None) | is_own | (_items.held_until < database_now(db))
 
 
 def hold(db: Connection, trace_key: int, reviewer: str) -> None:
     """Keep an item from others for some minutes, in place of the one that was held before."""
-    reviewer = reviewer.strip()
-    db.execute(update(review_items).where(_items.held_by == reviewer).values(held_by=None))
-    held = {"held_by": reviewer, "held_until": database_now(db) + _HOLD}
+    release(db, reviewer)
+    held = {"held_by": reviewer_id(reviewer), "held_until": database_now(db) + _HOLD}
     db.execute(update(review_items).where(_items.trace_key == trace_key).values(**held))
+
+
+def release(db: Connection, reviewer: str) -> None:
+    theirs = update(review_items).where(_items.held_by == reviewer_id(reviewer))
+    db.execute(theirs.values(held_by=None))
 
 
 def backlog(db: Connection, start: datetime, end: datetime) -> Backlog:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
     true,
 )
@@ -163,6 +164,8 @@ cases = Table(
     Column("stored_at", Instant, nullable=False),
     Column("reading", Text, nullable=False),
     Column("body", Text, nullable=False),
+    # A session that was too long to fetch, and so has no text to show.
+    Column("overlong", Boolean, nullable=False, server_default=false()),
     Index("cases_age", "stored_at"),
 )
 

@@ -19,7 +19,7 @@ from shadowscore.ledger.schema.pipeline import traces
 
 _UNQUEUED = "queued_at IS NULL AND reviewed_at IS NULL"
 
-# Rows are only ever added. An edit is a later row by the same reviewer, and so is a deletion.
+# Rows are only ever added. An edit is a later row by the same reviewer, and so is a retraction.
 labels = Table(
     "labels",
     metadata,
@@ -39,7 +39,27 @@ labels = Table(
     Column("at", Instant, nullable=False),
     Column("span_id", UserText),
     Column("withdrawn", Boolean, nullable=False, server_default=false()),
+    Column("retracts", BigInteger),
+    Column("correction", UserText),
     Index("labels_trace", "trace_key"),
+)
+
+# Derived from a trace's labels: one row for each person with a label that was not taken back.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True),
+    Column("reviewer_id", UserText, primary_key=True),
+    Column("last_label", BigInteger, nullable=False),
+    Index("reviews_recent", "reviewer_id", "last_label"),
+)
+
+# Who has been shown a case's verdicts or labels. A viewer is a hash of a name or of a browser.
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("trace_key", BigInteger, primary_key=True),
+    Column("viewer", Text, primary_key=True),
 )
 
 # Derived from a trace's labels whenever one is added.

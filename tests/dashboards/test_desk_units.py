@@ -6,7 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from shadowscore.ledger.review import labels
+from shadowscore.ledger.queue import traces
+from shadowscore.ledger.review import labels, review
 from tests.dashboards.conftest import serve
 from tests.dashboards.pages import browsing, page_text, text_of
 from tests.dashboards.test_safety import MARKUP
@@ -95,6 +96,31 @@ def test_each_unit_is_offered_its_own_scores_and_counts_in_its_own_audit(project
     assert re.findall(r"(\w+)s sampled 1", overview) == ["Trace", "Session", "Span"]
 
 
+def test_a_session_too_large_to_show_is_not_served_until_it_can_be_read(project, langfuse, judge):
+    project.settings(JUDGE, ON_SESSIONS, "[sessions]\nmax_turns = 2")
+    for number in (1, 2, 3):
+        langfuse.add(turn("s", number, ago(hours=2, minutes=-number), "The fee?", "None."))
+    project(*ONCE)
+
+    def is_served():
+        with project.ledger() as ledger, ledger.writing() as db:
+            session = traces.known(db, IDS["session"])
+            review.add_items(db, [(session, True)], ago(hours=1))
+            assert review.count_expired(db) == 0
+            return session.key in [one.trace.key for one in review.open_items(db)]
+
+    assert not is_served()
+    with browsing(project) as client:
+        client.get("/review")
+        post(client, "/review/name", name="ann")
+        markup = client.get("/review?id=session:s").text
+    assert ("too large to show" in markup, 'name="overall"' in markup) == (True, False)
+    project.settings(JUDGE, ON_SESSIONS)
+    langfuse.add(turn("s", 4, ago(hours=1), "Sure?", "Yes."))
+    project(*ONCE)
+    assert is_served()
+
+
 def test_a_score_of_another_unit_is_refused(project, desk):
     post(desk, "/review/name", name="ann")
     form = {"trace_id": IDS["session"], "overall": "pass", "score:harmful": "pass"}
@@ -124,6 +150,8 @@ def test_disputes_are_counted_and_settled_unit_by_unit(desk):
     assert case_id(desk.get("/review/disputes?unit=session&at=1").text) == IDS["session"]
     assert case_id(desk.get("/review/disputes?unit=span").text) == IDS["span"]
     decision = {"trace_id": IDS["session"], "score": "intent", "answer": "other"}
+    assert "bob gave one of these labels" in post(desk, "/review/disputes", 409, **decision)
+    post(desk, "/review/name", name="lead")
     assert case_id(post(desk, "/review/disputes", **decision)) == IDS["span"]
 
 
@@ -156,7 +184,7 @@ def test_a_session_is_labelled_by_keyboard_and_its_markup_stays_text(
     for label in ("intent is refund", "resolved is fail", "warmth is 2", "overall is fail"):
         expect(page.get_by_text(label)).to_be_visible()
     assert all(one.blind for one in given(project))
-    page.get_by_role("link", name="turn 8").click()
+    page.get_by_role("link", name="turn 8", exact=True).click()
     expect(page.locator(".wrong mark")).to_be_in_viewport()
     assert is_harmless()
     page.set_viewport_size({"width": 375, "height": 700})

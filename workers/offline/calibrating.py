@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from shadowscore.integrations.files.labelled import (
     RATED_COLUMNS,
@@ -38,6 +39,9 @@ from shadowscore.workers.offline.ranking import note_probability, with_ranking
 from shadowscore.workers.offline.recalibrating import identify, with_change
 from shadowscore.workers.offline.rows import NO_SPANS, warn_of_split_sessions, without_when
 from shadowscore.workers.wiring import Wiring
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,30 +124,17 @@ def from_ledger(
 ) -> list[list[CalibrationReport]]:
     """`only` has the instruments of a trial, which says for itself what the labels are worth."""
     from shadowscore.ledger.review import verdicts
-    from shadowscore.ledger.review.labelled import judged_and_labelled
 
     scores: dict[str | None, _Score] = {}
     unjudged = []
     with wiring.ledger.reading() as db:
         for judge in (one for one in _asking(wiring) if only is None or one.id in only):
-            # The desk does not ask people about a decision's statement.
-            or_overall = isinstance(judge.evaluator, StatementDecision)
             for name in judge.scales if asked.name is None else {asked.name} & set(judge.scales):
-                score, ids = (
-                    _Score(judge, from_ledger=True),
-                    same_judges(name, judge.id, judge.spec),
-                )
-                score.classes = () if judge.scales[name].ordered else judge.scales[name].labels
-                found = judged_and_labelled(db, name, ids, asked.by, or_overall=or_overall)
-                for rated, case, result in found:
-                    _note_verdict(rated, result, judge, name)
-                    score.rows.append(rated)
-                    score.cases.append(case)
-                    score.results.append(result)
+                score = ledger_score(db, judge, name, asked.by)
                 if score.rows:
                     scores[name] = score
                 elif given := verdicts.named(db, name) or (
-                    or_overall and verdicts.named(db, OVERALL)
+                    _takes_overall(judge) and verdicts.named(db, OVERALL)
                 ):
                     unjudged.append(f"{counted(len(given), 'labelled case')} for {name}")
     _check_labels(unjudged if only is None else (), has_scores=bool(scores))
@@ -156,6 +147,27 @@ def from_ledger(
             "lowers the suggested threshold. A FILE of random traces has no such bias."
         )
     return _conclude(wiring, scores, asked, is_trial=only is not None)
+
+
+def ledger_score(
+    db: "Connection", judge: Instrument[Evaluator], name: str, by: Sequence[str]
+) -> _Score:
+    from shadowscore.ledger.review.labelled import judged_and_labelled
+
+    score, ids = _Score(judge, from_ledger=True), same_judges(name, judge.id, judge.spec)
+    score.classes = () if judge.scales[name].ordered else judge.scales[name].labels
+    found = judged_and_labelled(db, name, ids, by, or_overall=_takes_overall(judge))
+    for rated, case, result in found:
+        _note_verdict(rated, result, judge, name)
+        score.rows.append(rated)
+        score.cases.append(case)
+        score.results.append(result)
+    return score
+
+
+def _takes_overall(judge: Instrument[Evaluator]) -> bool:
+    """The desk does not ask people about a decision's statement."""
+    return isinstance(judge.evaluator, StatementDecision)
 
 
 def _check_labels(unjudged: Sequence[str], *, has_scores: bool) -> None:
@@ -327,10 +339,8 @@ def _conclude(
         for rated, case in zip(score.rows, score.cases, strict=True):
             found = overlap.evaluate(case) if case and case.evidence else None
             rated.overlap = found.value if isinstance(found, Result) else None
-            if score.classes:
-                _read_as_classes(rated)
         bad, pass_at = rating(asked.bad), _pass_mark(name, score, asked)
-        reports = _reports(wiring, name, score, asked)
+        reports = reports_on(wiring, name, score, asked)
         pass_rule = PassRule(score.rows, bad, pass_at, classifies=bool(score.classes))
         if strays := pass_rule.strays(score.rows):
             listing = ", ".join(f"{label[:40]!r} ({count:,})" for label, count in strays.items())
@@ -352,7 +362,7 @@ def _conclude(
     return concluded
 
 
-def _reports(
+def reports_on(
     wiring: Wiring, name: str | None, score: _Score, asked: CalibrationOptions
 ) -> list[CalibrationReport]:
     def measure(rows: Sequence[Rated]) -> list[CalibrationReport]:
@@ -360,6 +370,8 @@ def _reports(
         settings, classifies = wiring.settings.calibration, bool(score.classes)
         return calibrate(name, rows, settings, bad=bad, pass_at=pass_at, classifies=classifies)
 
+    for rated in score.rows if score.classes else ():
+        _read_as_classes(rated)
     whole, *slices = measure(score.rows)
     if not score.from_ledger:
         return [origins.of_a_file(whole, score.rows), *slices]

@@ -9,12 +9,14 @@ from shadowscore.integrations.datasets import ReviewNote
 from shadowscore.integrations.reader.dataset_items import corrected_text
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.queue.traces import TraceRecord
-from shadowscore.ledger.review import watched
+from shadowscore.ledger.review import labels, watched
 from shadowscore.ledger.review.reviewed import reviewed
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.errors import InputError, ServiceError
-from shadowscore.scorer.review.labels import HumanVerdict, Label, latest
+from shadowscore.scorer.review.answers import OVERALL
+from shadowscore.scorer.review.labels import HumanVerdict, Label, counting, verdicts_of
 from shadowscore.scorer.storable import storable_text
+from shadowscore.scorer.times import EPOCH
 from shadowscore.workers import console
 from shadowscore.workers.wiring import Wiring
 
@@ -36,9 +38,27 @@ def reviewed_cases(wiring: Wiring, earlier: Sequence[Case]) -> Iterator[Case]:
             for record, case, verdict, history in reviewed(db, also):
                 said = wiring.settings.redaction.case(_said(record, history, corrections, comments))
                 if case.id in kept:
-                    said = _with_earlier(said, kept[case.id])
+                    said = _with_earlier(said, kept[case.id], history)
                 if case.question and (verdict or said.reference):
                     yield _row(record, case, verdict, said)
+
+
+def unfounded(wiring: Wiring, rows: Sequence[Case]) -> set[str]:
+    """The ids of those rows whose label or correction has since been taken back or disputed."""
+    sources = {row.id: str(row.metadata.get("source_trace_id", "")) for row in rows}
+    with wiring.ledger as ledger, ledger.reading() as db:
+        keys = watched.keys_of(db, wiring.source_name, set(sources.values()))
+        histories = labels.of_traces(db, keys.values())
+    found = set()
+    for row in rows:
+        if history := histories.get(keys.get(sources[row.id], 0)):
+            overall = (one.answer.text for one in verdicts_of(history) if one.name == OVERALL)
+            is_relabelled = row.metadata.get("human") not in (None, next(overall, ""))
+            if is_relabelled or (
+                _is_from_a_label(row, history) and not _is_from_a_label(row, counting(history))
+            ):
+                found.add(row.id)
+    return found
 
 
 async def _notes(wiring: Wiring) -> tuple[Notes, Notes] | None:
@@ -73,26 +93,34 @@ def _said(record: TraceRecord, history: list[Label], corrections: Notes, comment
         own = (one for one in found if one.trace_id in (None, record.trace_id))
         return sorted(own, key=lambda one: one.at)
 
-    decisions = {one.name: one for one in history if one.adjudication}
-    texts = [(one.reviewer, one.comment) for one in (*latest(history), *decisions.values())]
+    texts = [(one.reviewer, one.comment) for one in counting(history)]
     texts += [(one.reviewer, storable_text(one.text)) for one in on_trace(comments)]
     # The desk stores one comment with each of a reviewer's labels.
     listed = [{"by": by, "text": text} for by, text in dict.fromkeys(texts) if text]
     metadata: dict[str, Any] = {"reviewer_comments": listed} if listed else {}
-    for last in on_trace(corrections)[-1:]:
-        if (text := corrected_text(last.text)) and text.strip():
-            metadata["corrected_by"] = last.reviewer
-            return Case(reference=storable_text(text), metadata=metadata)
+    written = [
+        (one.at, one.reviewer, corrected_text(one.text)) for one in on_trace(corrections)[-1:]
+    ]
+    written += [(one.at or EPOCH, one.reviewer, one.correction) for one in counting(history)]
+    for _, by, text in sorted(written, key=lambda one: one[0], reverse=True):
+        if text and text.strip():
+            return Case(reference=storable_text(text), metadata=metadata | {"corrected_by": by})
     return Case(metadata=metadata)
 
 
-def _with_earlier(said: Case, row: Case) -> Case:
+def _is_from_a_label(row: Case, history: Sequence[Label]) -> bool:
+    """Whether the row's correction may have been given here, and not in the source."""
+    by = str(row.metadata.get("corrected_by", ""))
+    return any(one.correction and one.is_by(by) for one in history)
+
+
+def _with_earlier(said: Case, row: Case, history: Sequence[Label]) -> Case:
     metadata, comments = dict(said.metadata), said.metadata.get("reviewer_comments", [])
     if earlier := row.metadata.get("reviewer_comments"):
         metadata["reviewer_comments"] = [*earlier, *(one for one in comments if one not in earlier)]
-    if by := row.metadata.get("corrected_by"):
+    if (by := row.metadata.get("corrected_by")) and not _is_from_a_label(row, history):
         return Case(reference=row.reference, metadata=metadata | {"corrected_by": by})
-    return Case(metadata=metadata)
+    return Case(reference=said.reference, metadata=metadata)
 
 
 def _row(record: TraceRecord, case: Case, verdict: HumanVerdict | None, said: Case) -> Case:

@@ -48,12 +48,13 @@ def build(
         cases = list(file.cases(wiring.settings.fields, needs_answer=False))
         candidates += [_candidate(_with_reference(case), source) for case in cases if case.question]
         unasked += sum(not case.question for case in cases)
-    if not candidates:
+    standing = _still_founded(wiring, earlier, candidates) if with_ledger else earlier
+    if not candidates and len(standing) in (0, len(earlier)):
         raise InputError(
             "There is nothing to build from: no reviewed trace, and no question in a FILE."
         )
     now, used = utc_now().replace(microsecond=0), Counter[str]()
-    chosen = golden.choose(candidates, earlier, size)
+    chosen = golden.choose(candidates, standing, size)
     with saved(path) as out:
         for one in chosen:
             mark = GoldenMark(
@@ -105,6 +106,18 @@ def _reviewed(wiring: Wiring, earlier: Sequence[Candidate]) -> Iterator[Candidat
 
     for case in reviewed_cases(wiring, [one.case for one in earlier]):
         yield _candidate(case, "real")
+
+
+def _still_founded(
+    wiring: Wiring, earlier: Sequence[Candidate], candidates: Sequence[Candidate]
+) -> list[Candidate]:
+    """A row that is built again is brought up to date by that."""
+    from shadowscore.workers.offline.golden_reviews import unfounded
+
+    rebuilt = {one.case.id for one in candidates}
+    if gone := unfounded(wiring, [one.case for one in earlier if one.case.id not in rebuilt]):
+        console.note(f"Dropped {counted(len(gone), 'row')} whose label no longer stands.")
+    return [one for one in earlier if one.case.id not in gone]
 
 
 def _candidate(case: Case, source: str) -> Candidate:

@@ -75,8 +75,7 @@ def read_sheet(wiring: Wiring, given: InputFile, reviewer: str | None) -> int:
             trace_id = (cell("trace_id") or cell("id")).removeprefix(_ID_GUARD)
             with ledger.writing() as db:
                 key, comment = traces.known(db, trace_id).key, cell("comment") or None
-                return labels.add(
-                    db, key, person, answers, origin="file", blind=True, comment=comment
-                )
+                given = (key, person, answers)
+                return len(labels.add(db, *given, origin="file", blind=True, comment=comment))
 
         return sum(given.rows(("trace_id", "reviewer", "overall"), store))
