@@ -105,7 +105,7 @@ class _Anchors:
 
     def put_in_calls(self, calls: Sequence[ShownCall], where: str) -> None:
         for one in calls:
-            place = f"tool call {one.number} ({one.call.name}){where}"
+            place = f"tool call {one.number}{where}"
             self.put(one.said, f"the message before {place}")
             self.places |= {mark.anchor: place for mark in one.offences}
             for text in (one.name, *one.parts.values()):
@@ -125,7 +125,7 @@ class _Anchors:
         for title, text in turn.facts.items():
             self.put(text, f"“{title}”{where}")
         for passage, text in turn.passages:
-            self.put(text, f"passage {passage.id}{where}")
+            self.put(text, f"the passage “{passage.id}”{where}")
 
 
 def shown_case(case: Case, results: Sequence[Result] = ()) -> ShownCase:

@@ -8,6 +8,7 @@ from shadowscore.dashboards import case_labels
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.dashboards.site import ThisSite
+from shadowscore.ledger.feedback import scores as feedback
 from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.queue import sessions, traces, turns
 from shadowscore.ledger.queue.why import look_up
@@ -31,6 +32,9 @@ def trace(request: Request, site: ThisSite, given: Annotated[str, Query(alias="i
             for one in why.results
             if one.role in ASK_A_MODEL
         }
+        disliked = any(
+            one.disliked for one in feedback.on(db, record.trace_id if record else trace_id)
+        )
         watched = {one.instrument for one in instruments.all_series(db) if one.current}
         related = sessions.made_from(db, trace_id) if unit == "trace" else []
         sampled = turns.sampled(db, record) if record and unit == "session" else {}
@@ -44,6 +48,7 @@ def trace(request: Request, site: ThisSite, given: Annotated[str, Query(alias="i
         results=results,
         trusts=trusts,
         watched=watched,
+        disliked=disliked,
         shown=case and shown_case(case, results),
         related=related,
         sampled=sampled,

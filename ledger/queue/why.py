@@ -128,7 +128,7 @@ def _related(
         turns = sessions.members(db, [record.key])[record.key]
         new = sum(not is_read for is_read in turns.values())
         unread = f", {new:,} of them not yet evaluated" if new and record.steps else ""
-        size = f" of {counted(len(turns), 'turn')}{unread}" if turns else ", with no turn read"
+        size = f" of {counted(len(turns), 'trace')}{unread}" if turns else ", with no turn read"
         yield f"It is a session{size}."
         return
     if record and record.unit == "span":

@@ -62,7 +62,7 @@ def test_a_conversation_is_judged_whole_and_in_order(project, langfuse, judge, p
     assert (why["unit"], why["fate"], why["passed"]) == ("session", "published", False)
     assert why["link"].endswith("/project/proj-lab/sessions/long")
     assert why["scores"]["resolved"]["details"]["turn"] == 11
-    assert "session of 12 turns" in str(why["notes"])
+    assert "session of 12 traces" in str(why["notes"])
     assert "shadowscore why session:long" in project("why", "long-3").out
 
 

@@ -14,6 +14,8 @@ kind = "file"
 path = "traces.jsonl"
 [sampling]
 rate = 1
+[feedback]
+scores = ["thumbs"]
 [evaluators.figures]
 [evaluators.tool_approval]
 tools = ["cancel_*"]
@@ -50,7 +52,9 @@ def _traces():
         "refused": "No comment.",
     }
     asked = {"question": "What does it cost?", "evidence": FEES}
-    return [*({"id": key, "answer": text} | asked for key, text in answers.items()), _agent()]
+    rows = [{"id": key, "answer": text} | asked for key, text in answers.items()]
+    disliked = {"id": "disliked", "answer": answers["clean"], "scores": {"thumbs": False}}
+    return [*rows, disliked | asked, _agent()]
 
 
 def _judge(body):

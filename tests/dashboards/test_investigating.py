@@ -50,6 +50,8 @@ def test_a_flagged_trace_is_never_called_a_pass(site, page):
     for trace_id, badges in ((FLAGGED, ["▲ flagged"]), ("clean", ["✓ pass"])):
         page.goto(f"{site.url}/trace?id={trace_id}")
         expect(page.locator("h1 .badge")).to_have_text(badges)
+    page.goto(f"{site.url}/trace?id=disliked")
+    expect(page.locator("h1 .badge")).to_have_text(["▲ disliked"])
     said = command(site, "why", FLAGGED).out.split("\n")[0]
     assert ("flagged" in said, "pass" in said) == (True, False)
     assert command(site, "why", FLAGGED, "--json").json["passed"] is True
@@ -83,7 +85,7 @@ def test_a_result_links_to_its_call_which_follows_the_users_message(site, page):
     for width in (1280, 375):
         page.set_viewport_size({"width": width, "height": 720})
         page.goto(f"{site.url}/trace?id=agent&width={width}")
-        link = page.locator("#results").get_by_role("link", name="tool call 22 (cancel_trip)")
+        link = page.locator("#results").get_by_role("link", name="tool call 22")
         expect(link).to_be_in_viewport()
         call, asked = page.locator(".offending"), page.get_by_text("What would that cost?")
         expect(call).not_to_be_in_viewport()
@@ -105,7 +107,7 @@ def test_after_rescore_a_check_has_one_result_and_the_command_gave_both_rates(si
 def test_run_and_status_say_why_the_judge_gave_no_verdict(site):
     for said in (site.first_run.out, site("status").out):
         (note,) = (line for line in said.split("\n") if "gave no verdict" in line)
-        assert "for kind on 1 of the latest 7 traces" in note
+        assert "for kind on 1 of the latest 8 traces" in note
         assert "filter" in note
         assert "`shadowscore retry`" in note
 
