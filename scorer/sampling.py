@@ -245,6 +245,22 @@ class Policy(Sampling):
     def rate_by_instrument(self) -> dict[str, float]:
         return {key: rate for key, (_, rate) in self.rates.items()} | self.verdict_rates
 
+    def changes_from(self, earlier: "Policy") -> list[str]:
+        """In what a user has set. Thinning has an alert, and a changed evaluator its own event."""
+        old, new = earlier._as_set(), self._as_set()
+        return [
+            "other rules"
+            if key == "rules"
+            else f"{key} from {old.get(key, 'none')} to {new.get(key, 'none')}"
+            for key in old | new
+            if old.get(key) != new.get(key)
+        ]
+
+    def _as_set(self) -> dict[str, str]:
+        table = self.model_dump(include=set(Sampling.model_fields))
+        table["evaluators' own rates"] = tuple(sorted(rate for _, rate in self.rates.values()))
+        return {key: _setting_text(value) for key, value in table.items()}
+
     def steered(self, chances: Chances, unit_id: str, found: Iterable[Result]) -> Chances:
         """A flag raises the other evaluators' chance, up to that of the one that flagged.
 
@@ -254,6 +270,12 @@ class Policy(Sampling):
         flagged = (chances.of(rates.get(one.instrument)) for one in found if is_flagged(one))
         chance = min(self.flagged_rate or 0, max(flagged, default=0) / chances.share)
         return chances.steered_to(chance, self.draw(unit_id))
+
+
+def _setting_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(_setting_text, value)) or "none"
+    return "none" if value is None else str(value).removesuffix(".0")
 
 
 def as_its_session(turn: TraceHead) -> TraceHead:

@@ -11,7 +11,7 @@ from shadowscore.ledger import state
 from shadowscore.ledger.schema.pipeline import policies, slices
 from shadowscore.ledger.scores import events
 from shadowscore.ledger.sql import serialise, upsert
-from shadowscore.scorer.sampling import Policy, Sampling
+from shadowscore.scorer.sampling import Policy
 from shadowscore.scorer.times import iso
 
 _CURSORS = "cursors"
@@ -35,18 +35,10 @@ class Slice:
 def register_policy(db: Connection, sampling: Policy) -> None:
     row = {"id": sampling.id, "sampling": sampling.model_dump(mode="json")}
     db.execute(upsert(db, policies).on_conflict_do_nothing(), row)
-    if state.get(db, _POLICY) not in (None, sampling.id):
-        described = _described(sampling)
-        if described != _described(policy(db)):
-            events.record(db, "sampling", f"sampling changed to {described}")
+    is_new = state.get(db, _POLICY) not in (None, sampling.id)
+    if is_new and (changes := sampling.changes_from(policy(db))):
+        events.record(db, "sampling", f"sampling changed: {'; '.join(changes)}")
     state.put(db, _POLICY, sampling.id)
-
-
-def _described(sampling: Policy) -> str:
-    """What a user has set. Thinning has an alert, and a changed evaluator an event of its own."""
-    table = sampling.model_dump_json(include=set(Sampling.model_fields), exclude_defaults=True)
-    rates = ", ".join(f"{rate:g}" for rate in sorted(sampling.rate_by_instrument.values()))
-    return f"{table}, with evaluators at {rates}" if rates else table
 
 
 def has_policy(db: Connection) -> bool:
