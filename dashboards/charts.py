@@ -14,7 +14,7 @@ from shadowscore.scorer.times import floor_time
 
 # The bars that show each point's count take the plot's lowest part.
 _LINE_HEIGHT, _BAR_HEIGHT = 80, 12
-_TICK_HOURS = (6, 12, 24, 48, 96, 168, 336, 720)
+_TICK_HOURS = (0.25, 0.5, 1, 2, 3, 6, 12, 24, 48, 96, 168, 336, 720)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,13 @@ class Chart:
 
     @property
     def line(self) -> str:
-        return "".join(svg_path([(one.x, one.y) for one in run]) + "h0" for run in self._unbroken())
+        """A point without neighbours is drawn as a level, across the time that it covers."""
+        return "".join(
+            svg_path([(one.x, one.y) for one in run])
+            if len(run) > 1
+            else f"M{run[0].left} {run[0].y}h{run[0].width}"
+            for run in self._unbroken()
+        )
 
     @property
     def baseline(self) -> str:
@@ -140,11 +146,13 @@ class Chart:
         steps = [timedelta(hours=hours) for hours in _TICK_HOURS]
         step = next((one for one in steps if (end - start) / one <= 5), (end - start) / 4)
         ticks = [floor_time(start, step) + step * number for number in range(1, 7)]
-        return [
-            (self.x(at), f"{at:%H:%M}" if at.hour else f"{at.day} {at:%b}")
-            for at in ticks
-            if 3 < self.x(at) < 95
-        ]
+        return [(self.x(at), _tick_text(at, step)) for at in ticks if 3 < self.x(at) < 95]
+
+
+def _tick_text(at: datetime, step: timedelta) -> str:
+    if step > timedelta(hours=_TICK_HOURS[-1]):
+        return f"{at:%b %Y}"
+    return f"{at:%H:%M}" if at.hour or at.minute else f"{at.day} {at:%b}"
 
 
 def svg_path(corners: Sequence[tuple[float, float]]) -> str:

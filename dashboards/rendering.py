@@ -1,5 +1,6 @@
 """Templates. Everything is escaped, and no template marks anything as safe."""
 
+import math
 from functools import partial
 from pathlib import Path
 from shlex import quote
@@ -15,6 +16,7 @@ from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
 from shadowscore.scorer.gate.paired import cautions
 from shadowscore.scorer.tally import Tally
+from shadowscore.scorer.times import iso
 from shadowscore.scorer.units import unit_of
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, as_rate, bounds_text, failure_bounds
 from shadowscore.scorer.wording import counted, share
@@ -35,6 +37,12 @@ def _level(tally: Tally, series: Series) -> str:
     return "unknown" if tally.mean is None else value_text(tally.mean, series.scale)
 
 
+def _is_weighted(tally: Tally) -> bool:
+    """Whether its results had unequal chances, so that its mean is not their plain average."""
+    own = tally.unfailed()
+    return not math.isclose(own.weight**2, own.count * own.weight_squared, rel_tol=1e-6)
+
+
 def _noun(series: Series) -> str:
     """What each of the series' results stands for."""
     return "score" if series.role == "feedback" else series.unit
@@ -49,13 +57,14 @@ _templates.filters |= {
     "n": lambda number: f"{number:,}",
     "percent": lambda rate: f"{rate:.1%}",
     "time": time_text,
+    "iso": iso,
     "segment": segment_text,
     "on": value_text,
     "of": partial(share, when_none="none yet"),
     "counted": counted,
     "noun": _noun,
     "level": _level,
-    "size": lambda tally, series: f"{as_rate(series.name, tally).count:,}",
+    "size": lambda tally, series: as_rate(series.name, tally).count,
     "failure_rate": lambda verdicts: bounds_text(failure_bounds(verdicts)),
     "paired_cautions": cautions,
     "web_link": _web_link,
@@ -66,7 +75,8 @@ _templates.filters |= {
     "failed_turns": findings.failed_turns,
 }
 _templates.tests["marked"] = has_mark
-_templates.globals["links"] = links
+_templates.tests["weighted"] = _is_weighted
+_templates.globals |= {"links": links, "zip": zip}
 
 
 def page(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:

@@ -3,12 +3,15 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy import Connection
 
 from shadowscore.dashboards import links
+from shadowscore.dashboards.shares import Share
+from shadowscore.dashboards.view import ceil_time
 from shadowscore.ledger.alerts import bands
 from shadowscore.ledger.offline import calibrations
 from shadowscore.ledger.scores import events, rollups
@@ -18,6 +21,7 @@ from shadowscore.scorer.drift.settings import VERSION_KEYS
 from shadowscore.scorer.drift.subject import Band
 from shadowscore.scorer.drift.windows import FEWEST_RESULTS
 from shadowscore.scorer.drift.wording import segment_text
+from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.result import ASK_A_MODEL
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.times import floor_time
@@ -40,6 +44,7 @@ class ClassShare:
     count: int
     share: float
     """Of all traffic, so that it differs from the share of the counts when rates differ."""
+    link: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,10 @@ class Timeline:
     classes: Sequence[ClassShare] = ()
     """In place of points, for a series whose labels are neither good nor bad."""
     segment: Segment = ALL_TRAFFIC
+    share: Share | None = None
+    """What the points measure in place of the score."""
+    failed: Sequence[int] = ()
+    """For each point, how many of its results failed, or are amiss for the share."""
 
 
 def class_shares(
@@ -61,7 +70,11 @@ def class_shares(
 ) -> list[ClassShare]:
     classes = rollups.classes(db, series, start, end)
     weight = sum(one.weight for one in classes.values()) or 1
-    return [ClassShare(name, one.count, one.weight / weight) for name, one in classes.items()]
+    listed = partial(links.traces, *series, start, end, ALL_TRAFFIC)
+    return [
+        ClassShare(name, one.count, one.weight / weight, listed(category=name))
+        for name, one in classes.items()
+    ]
 
 
 def timeline(
@@ -71,11 +84,17 @@ def timeline(
     end: datetime,
     segment: Segment,
     window: timedelta,
+    share: Share | None = None,
 ) -> Timeline:
     """Windows are joined until there are few enough to draw, and each has enough results."""
-    key = (series.name, series.instrument)
+    key, width = (series.name, series.instrument), rollups.bucket_width(window)
+    # A bucket is counted whole or not at all, and a point's link must cover the same time.
+    start, end = floor_time(start, width), ceil_time(end, width)
     total = rollups.by_segment(db, key, start, end, [segment[0]]).get(segment, Tally())
     trust = calibrations.trust(db, *key) if series.role in ASK_A_MODEL else None
+    measure = share.of if share else partial(as_rate, series.name)
+    if share:
+        series, total = replace(series, scale=Scale()), measure(total)
     if not series.scale.ordered:
         classes = class_shares(db, key, start, end)
         return Timeline(series, start, end, total, [], False, trust, classes)
@@ -89,16 +108,17 @@ def timeline(
         cells = rollups.windows(
             db, start, end, step, segment_keys=segment[:1], segment_value=segment[1], series=key
         )
-    cells = {cell: as_rate(series.name, tally) for cell, tally in cells.items()}
-    has_band = total.count and segment == ALL_TRAFFIC
+    cells = {cell: measure(tally) for cell, tally in cells.items()}
+    has_band = total.count and segment == ALL_TRAFFIC and not share
     tested = bands.tested(db, key, floor_time(start, step), end, step) if has_band else []
     points = [
-        _point(cell.bucket, cell.bucket + step, cells[cell], tested)
+        _point(max(start, cell.bucket), min(end, cell.bucket + step), cells[cell], tested)
         for cell in sorted(cells)
         if cells[cell].count
     ]
     learning = not bands.has_baseline(db, key, end)
-    return Timeline(series, start, end, total, points, learning, trust, segment=segment)
+    amiss = [cells[cell].failed for cell in sorted(cells) if cells[cell].count]
+    return Timeline(series, start, end, total, points, learning, trust, (), segment, share, amiss)
 
 
 def _point(start: datetime, end: datetime, tally: Tally, tested: Sequence[Band]) -> Band:

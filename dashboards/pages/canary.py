@@ -1,10 +1,11 @@
 """Is the new version better?"""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from shadowscore.dashboards import links
 from shadowscore.dashboards.interval_chart import IntervalChart
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.site import ThisSite
@@ -14,6 +15,7 @@ from shadowscore.scorer.canary import questions, wording
 from shadowscore.scorer.canary.report import DEFAULT_MARGIN
 from shadowscore.scorer.drift.settings import VERSION_KEYS
 from shadowscore.scorer.errors import InputError
+from shadowscore.scorer.times import iso
 
 router = APIRouter()
 
@@ -49,12 +51,17 @@ def canary(
             except InputError as error:
                 fault = str(error)
     scores = report.scores if report else ()
+    asked = {"by": by, "old": old, "new": new, "segment": segment, "margin": margin}
     return page(
         request,
         "canary",
         choices=choices,
-        asked={"by": by, "old": old, "new": new, "mix": segment, "margin": margin, "until": until},
+        asked=asked | {"until": until},
         report=report,
+        # A period ends with its last result, and a list's end is exclusive.
+        times=report and (report.period.start, report.period.end + timedelta(milliseconds=1)),
+        fixed=links.path("/canary", **asked, until=iso(site.clock())),
+        live=links.path("/canary", **asked),
         fault=fault,
         charts={one.name: IntervalChart(one, margin) for one in scores if one.looks},
         words=wording,

@@ -1,8 +1,6 @@
-"""One score, and the traces behind any part of it."""
+"""One score: over time, by segment and by value."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import Connection
 
 from shadowscore.dashboards.charts import Chart
@@ -10,15 +8,14 @@ from shadowscore.dashboards.pages.overview import segment_choices
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.site import ThisSite
 from shadowscore.dashboards.timelines import marks, timeline
-from shadowscore.dashboards.view import ThisView, read_segment, read_time
+from shadowscore.dashboards.view import ThisView
 from shadowscore.ledger.feedback import scores as feedback
 from shadowscore.ledger.feedback import series as feedback_series
-from shadowscore.ledger.scores import counts, instruments, results, rollups
+from shadowscore.ledger.scores import instruments, rollups
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, as_rate
 
 router = APIRouter()
-_PAGE = 50
 
 
 def series_of(db: Connection, name: str, instrument: str | None) -> tuple[Series, list[Series]]:
@@ -27,7 +24,7 @@ def series_of(db: Connection, name: str, instrument: str | None) -> tuple[Series
     chosen = [one for one in every if not instrument or one.instrument == instrument]
     if not chosen:
         raise HTTPException(404, "There is no such score. The overview lists them.")
-    return max(chosen, key=lambda one: one.current), every
+    return max(chosen, key=lambda one: (one.current, not one.on_trial)), every
 
 
 @router.get("/score")
@@ -63,40 +60,3 @@ def score(
             undecided=sum(one.uncertain for one in overall) if is_verdict else 0,
             is_verdict=is_verdict,
         )
-
-
-@router.get("/traces")
-def traces(
-    request: Request,
-    site: ThisSite,
-    name: str,
-    start: str,
-    end: str,
-    instrument: str = "",
-    segment: str = "",
-    undecided: bool = False,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> Response:
-    times, within = (read_time(start), read_time(end)), read_segment(segment)
-    with site.ledger.reading() as db:
-        series, _ = series_of(db, name, instrument)
-        key = (name, series.instrument)
-        limit, is_counted = _PAGE + 1, counts.any_between(db, key, *times)
-        found = (
-            feedback.worst(db, name, *times, limit=limit, offset=offset, uncounted=undecided)
-            if series.role == "feedback"
-            else results.worst(
-                db, key, *times, segment=within, limit=limit, offset=offset, undecided=undecided
-            )
-        )
-    return page(
-        request,
-        "traces",
-        series=series,
-        times=times,
-        within=within,
-        undecided=undecided,
-        is_counted=is_counted,
-        found=found[:_PAGE],
-        next_offset=offset + _PAGE if len(found) > _PAGE else None,
-    )

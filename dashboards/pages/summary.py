@@ -25,7 +25,8 @@ def summary(request: Request, site: ThisSite, until: str = "") -> Response:
         "summary",
         summary=found,
         words=wording,
-        until=until and iso(end),
+        is_fixed=bool(until),
+        last_week=(end - 2 * WEEK, end - WEEK),
         earlier=links.path("/summary", until=iso(end - WEEK)),
         later=end < now
         and links.path("/summary", until=iso(end + WEEK) if end + WEEK < now else ""),

@@ -5,6 +5,11 @@ for (const form of document.querySelectorAll("[data-submit-on-change]")) {
   form.addEventListener("change", () => form.submit());
 }
 
+// Going back restores what was chosen on leaving the page, which is not what the page shows.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) document.querySelectorAll("form.filters").forEach((form) => form.reset());
+});
+
 const isTyping = (element) => element.matches("textarea, select, input:not([type=radio])");
 
 if ("refresh" in document.body.dataset) {

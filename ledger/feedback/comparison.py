@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, Subquery, case, func, select, union_all
+from sqlalchemy import Connection, Select, Subquery, case, func, select, union_all
 
 from shadowscore.ledger.feedback import series
 from shadowscore.ledger.queue.traces import TraceRecord
@@ -64,8 +65,7 @@ def compare(db: Connection, start: datetime, end: datetime, *, limit: int) -> li
     }
     found = []
     for name, meaning in series.watched(db).items():
-        given = select(feedback).where(_rows.name == name, _rows.disliked.is_not(None))
-        scores = given.where(_rows.timestamp >= start, _rows.timestamp < end).subquery()
+        scores = _given(name, start, end)
         whole = func.count(scores.c.whole_id.distinct())
         rated, disliked = db.execute(select(whole, whole.filter(scores.c.disliked))).one()
         opinions = _opinions(scores)
@@ -77,6 +77,17 @@ def compare(db: Connection, start: datetime, end: datetime, *, limit: int) -> li
         crosstabs = _crosstabs(db, opinions, ours)
         found.append(Comparison(meaning, rated, disliked, crosstabs, records, count))
     return found
+
+
+def keys_rated(name: str, start: datetime, end: datetime, *, disliked: bool) -> Select[Any]:
+    """The traces, sessions and spans in one row of the tables."""
+    opinions = _opinions(_given(name, start, end))
+    return select(opinions.c.key).where(opinions.c.disliked == int(disliked))
+
+
+def _given(name: str, start: datetime, end: datetime) -> Subquery:
+    given = select(feedback).where(_rows.name == name, _rows.disliked.is_not(None))
+    return given.where(_rows.timestamp >= start, _rows.timestamp < end).subquery()
 
 
 def _opinions(scores: Subquery) -> Subquery:

@@ -6,10 +6,24 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Connection,
+    Double,
+    Row,
+    Text,
+    case,
+    cast,
+    func,
+    null,
+    select,
+)
 
 from shadowscore.ledger.feedback import series
 from shadowscore.ledger.schema.feedback import feedback
+from shadowscore.ledger.scores.outcome_filter import ResultColumns
 from shadowscore.scorer.feedback import FEEDBACK_PREFIX, FeedbackScore, FeedbackSeries
 from shadowscore.scorer.result import Result, Status
 from shadowscore.scorer.units import session_unit_id
@@ -84,28 +98,39 @@ def on(db: Connection, whole_id: str) -> list[ImportedScore]:
 
 
 def worst(
-    db: Connection,
-    name: str,
-    start: datetime,
-    end: datetime,
-    *,
-    limit: int,
-    offset: int = 0,
-    uncounted: bool = False,
+    db: Connection, name: str, start: datetime, end: datetime, *, limit: int
 ) -> list[ImportedScore]:
-    """Of the series `name`: the disliked first, then by value, then the latest."""
+    """Of the series `name`."""
     meaning = next((one for one in series.stored(db).values() if one.name == name), None)
     if meaning is None:
         return []
     query = select(feedback).where(_of_series(name), _between(start, end))
-    if uncounted:
-        needed = _rows.value if meaning.kind == "numeric" else _rows.disliked
-        lacks = _rows.status == Status.INVALID if meaning.kind == "classes" else needed.is_(None)
-        query = query.where(lacks, _rows.status != Status.NOT_APPLICABLE)
-    by_value = _rows.value.desc() if meaning.rule.lower_is_better else _rows.value.asc()
-    order = (_rows.disliked.desc().nulls_last(), by_value.nulls_last(), _rows.timestamp.desc())
-    rows = db.execute(query.order_by(*order, _rows.id).limit(limit).offset(offset))
+    rows = db.execute(query.order_by(*worst_first(meaning)).limit(limit))
     return [ImportedScore.of(row, meaning) for row in rows]
+
+
+def worst_first(meaning: FeedbackSeries) -> list[ColumnElement[Any]]:
+    """The disliked first, then by value, then the latest."""
+    by_value = _rows.value.desc() if meaning.rule.lower_is_better else _rows.value.asc()
+    disliked_first = _rows.disliked.desc().nulls_last()
+    return [disliked_first, by_value.nulls_last(), _rows.timestamp.desc(), _rows.id]
+
+
+def as_results(meaning: FeedbackSeries) -> ResultColumns:
+    """What `FeedbackSeries.result` makes of each row."""
+    if meaning.kind == "classes":
+        # A number among categories is a class of its own, under its shortest spelling.
+        whole = cast(cast(_rows.value, BigInteger), Text)
+        is_whole = (_rows.value == func.floor(_rows.value)) & (func.abs(_rows.value) < 1e6)
+        number = case((is_whole, whole), else_=cast(_rows.value, Text))
+        label = func.coalesce(_rows.label, case((_rows.value.is_not(None), number)))
+        return ResultColumns(_rows.status, cast(null(), Double), label, cast(null(), Boolean))
+    value: ColumnElement[Any] = case((_rows.disliked, 0.0), (~_rows.disliked, 1.0))
+    if meaning.kind == "numeric":
+        value = -_rows.value if meaning.scale.negated else _rows.value
+    is_unreadable = (_rows.status == Status.SCORED) & value.is_(None)
+    status = case((is_unreadable, Status.INVALID.value), else_=_rows.status)
+    return ResultColumns(status, value, _rows.label, ~_rows.disliked)
 
 
 def disliked(db: Connection, name: str, since: datetime) -> list[ImportedScore]:

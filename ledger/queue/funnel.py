@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
-from sqlalchemy import Connection, func, literal_column, select, text, type_coerce
+from sqlalchemy import ColumnElement, Connection, func, literal_column, select, text, type_coerce
 
 from shadowscore.ledger.queue import outbox, slices
-from shadowscore.ledger.queue.traces import TraceState
+from shadowscore.ledger.queue.traces import IS_SAMPLED, TraceState, in_segment
+from shadowscore.ledger.schema.pipeline import slices as listed
 from shadowscore.ledger.schema.pipeline import traces
 from shadowscore.ledger.scores import rollups
-from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.times import END_OF_TIME, EPOCH
 from shadowscore.scorer.units import Unit
 from shadowscore.scorer.verdict import UNFLAGGED_BY_UNIT
 
 _ENDED = {TraceState.SCORED, TraceState.COUNTED}
+_PENDING = (TraceState.WAITING, TraceState.JUDGING)
+
+Stage = Literal["sampled", "pending", "incomplete", "excluded", "failed", "scored", "flagged"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,21 +59,46 @@ def outside_sample(db: Connection, unit: Unit = "trace") -> dict[str, int]:
     }
 
 
+def at_stage(stage: Stage) -> ColumnElement[bool]:
+    """The rows that `funnel` counts there."""
+    state = traces.c.state
+    stages = {
+        "sampled": state != TraceState.COUNTED,
+        "pending": state.in_(_PENDING),
+        "flagged": traces.c.priority > 0,
+    }
+    return IS_SAMPLED & stages.get(stage, state == stage)
+
+
+def first_traffic(db: Connection) -> datetime | None:
+    """When the first trace was seen, whether it was sampled or not."""
+    seen = db.scalar(select(func.min(listed.c.start)).where(listed.c.seen > 0))
+    sampled = db.scalar(select(func.min(traces.c.timestamp)))
+    return min(filter(None, (seen, sampled)), default=None)
+
+
 def funnel(
-    db: Connection, start: datetime = EPOCH, end: datetime = END_OF_TIME, unit: Unit = "trace"
+    db: Connection,
+    start: datetime = EPOCH,
+    end: datetime = END_OF_TIME,
+    unit: Unit = "trace",
+    segment: Segment = ALL_TRAFFIC,
 ) -> Funnel:
     """Of all time, or of whole hours. Finished traces are counted from the rollups, in no time.
 
-    `seen` and `filtered` count traces, whatever the unit.
+    `seen` and `filtered` count traces, whatever the unit and the segment. A trace has no segment
+    until it has been read.
     """
     series = (UNFLAGGED_BY_UNIT[unit], "")
-    finished = rollups.by_segment(db, series, start, end, [""]).get(ALL_TRAFFIC, Tally())
+    finished = rollups.by_segment(db, series, start, end, segment[:1]).get(segment, Tally())
     # The added zero keeps the planner off the time index, which would walk every finished trace.
     time = type_coerce(traces.c.timestamp + func.abs(0), traces.c.timestamp.type)
     is_counted, is_flagged = traces.c.finished_at.is_not(None), traces.c.priority > 0
     query = select(traces.c.state, is_counted, is_flagged, func.count())
     query = query.where(traces.c.state.in_(set(TraceState) - _ENDED), time >= start, time < end)
     query = query.where(traces.c.unit == unit, traces.c.probability > 0)
+    if segment != ALL_TRAFFIC:
+        query = query.where(in_segment(segment))
     groups = db.execute(query.group_by(traces.c.state, text("2"), text("3"))).all()
 
     def count(*states: TraceState) -> int:
@@ -80,7 +110,7 @@ def funnel(
         seen=seen,
         filtered=filtered,
         sampled=scored + count(*TraceState),
-        pending=count(TraceState.WAITING, TraceState.JUDGING),
+        pending=count(*_PENDING),
         scored=scored,
         incomplete=count(TraceState.INCOMPLETE),
         excluded=count(TraceState.EXCLUDED),

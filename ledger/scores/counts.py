@@ -44,11 +44,6 @@ def hold(series: tuple[str, str]) -> ColumnElement[bool]:
     return traces.c.counts.contains(to_json(series).decode().removesuffix("]"), autoescape=True)
 
 
-def any_between(db: Connection, series: tuple[str, str], since: datetime, until: datetime) -> bool:
-    query = select(traces.c.key).where(traces.c.timestamp >= since, traces.c.timestamp < until)
-    return db.scalar(query.where(hold(series)).limit(1)) is not None
-
-
 def retriable(
     db: Connection, instruments: Container[str], *conditions: ColumnElement[bool]
 ) -> list[int]:

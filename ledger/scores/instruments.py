@@ -32,6 +32,8 @@ class Series:
     current: bool
     """Whether the instrument is among the configured ones."""
     unit: Unit = "trace"
+    on_trial: bool = False
+    """Whether only `trial` or `rescore` has used the instrument."""
 
 
 def add(db: Connection, suite: EvaluatorSuite) -> None:
@@ -132,11 +134,12 @@ def all_series(db: Connection) -> list[Series]:
     in_use = set(by_name.values())
     units = {unit for unit, name in PASSED_BY_UNIT.items() if unit == "trace" or name in by_name}
     in_use |= {one.instrument for one in feedback.watched(db).values()}
-    found = []
+    found, tried = [], on_trial(db)
     for name, instrument, role, scale, unit in db.execute(select(series).order_by(series.c.name)):
         # A unit's `unflagged` has no instrument, and is watched as long as the unit is.
         is_current = instrument in in_use if instrument else unit in units
-        found.append(Series(name, instrument, role, Scale.model_validate(scale), is_current, unit))
+        own = (name, instrument, role, Scale.model_validate(scale))
+        found.append(Series(*own, is_current, unit, instrument in tried))
     return found
 
 

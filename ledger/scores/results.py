@@ -93,7 +93,6 @@ def worst(
     *,
     segment: Segment = ALL_TRAFFIC,
     limit: int = 5,
-    offset: int = 0,
     undecided: bool = False,
 ) -> list[tuple[TraceRecord, Result]]:
     """A series' results in the range: lowest value first, then latest; those without one last."""
@@ -104,7 +103,7 @@ def worst(
     if segment != ALL_TRAFFIC:
         query = query.join(traces, traces.c.key == results.c.trace_key).where(in_segment(segment))
     order = (results.c.value.nulls_last(), results.c.timestamp.desc(), results.c.trace_key)
-    rows = db.execute(query.order_by(*order).limit(limit).offset(offset)).all()
+    rows = db.execute(query.order_by(*order).limit(limit)).all()
     records = by_keys(db, [row.trace_key for row in rows])
     return [(records[row.trace_key], from_row(row)) for row in rows]
 

@@ -1,6 +1,6 @@
 """Tallies per score, segment and bucket of time. Detectors and charts read these, never results."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Double, func, select, type_coe
 from shadowscore.ledger import state
 from shadowscore.ledger.schema.pipeline import rollups, segment_values
 from shadowscore.ledger.sql import upsert
+from shadowscore.scorer.feedback import FEEDBACK_PREFIX
 from shadowscore.scorer.result import Result
 from shadowscore.scorer.tally import ALL_TRAFFIC, TALLY_FIELDS, Segment, Tally
 from shadowscore.scorer.verdict import UNFLAGGED_BY_UNIT
@@ -45,14 +46,14 @@ def count_result(
     tally = Tally.of(result, 1 / probability if probability else 0)
     if times > 1:
         tally = Tally(**{name: times * getattr(tally, name) for name in TALLY_FIELDS})
-    bins = [] if result.value is None else [(_DISTRIBUTION, _bin(result.value))]
+    bins = [] if result.value is None else [(_DISTRIBUTION, value_bin(result.value))]
     if result.value is None and result.decided and result.label:
         bins = [(_DISTRIBUTION, result.label)]
     for segment in (ALL_TRAFFIC, *segments, *bins):
         cells[Cell(result.name, result.instrument, segment, bucket)].add(tally)
 
 
-def _bin(value: float) -> str:
+def value_bin(value: float) -> str:
     return f"{round(value, 1) + 0:g}" if abs(value) <= 10 else f"{value:.1g}"
 
 
@@ -130,6 +131,14 @@ def time_range(db: Connection) -> tuple[datetime, datetime] | None:
     return (first, last) if first and last else None
 
 
+def last_evaluated(db: Connection, before: datetime) -> datetime | None:
+    """The start of the last bucket with a result of ours. Feedback may go on without any."""
+    query = select(rollups.c.bucket).where(rollups.c.segment_key == "", rollups.c.bucket <= before)
+    query = query.where(~rollups.c.name.startswith(FEEDBACK_PREFIX))
+    found: datetime | None = db.scalar(query.order_by(rollups.c.bucket.desc()).limit(1))
+    return found
+
+
 @cache
 def _sums() -> list[ColumnElement[Any]]:
     return [func.sum(rollups.c[name]) for name in TALLY_FIELDS]
@@ -189,8 +198,11 @@ def distribution(
     db: Connection, series: tuple[str, str], start: datetime, end: datetime
 ) -> dict[float, int]:
     """How many results of all traffic had each value, to one decimal, lowest first."""
-    bins = by_segment(db, series, start, end, [_DISTRIBUTION])
-    return dict(sorted((float(value), tally.count) for (_, value), tally in bins.items()))
+    found: Counter[float] = Counter()
+    # Ten has two bins: "10" for the values up to it, and "1e+01" for those above.
+    for (_, value), tally in by_segment(db, series, start, end, [_DISTRIBUTION]).items():
+        found[float(value)] += tally.count
+    return dict(sorted(found.items()))
 
 
 def classes(

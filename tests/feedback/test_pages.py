@@ -57,15 +57,15 @@ def test_the_judge_page_has_a_table_for_each_score_and_what_we_missed(
 def test_each_series_is_shown_by_its_kind(project, imported):
     imported()
     overview = page_text(project, "/")
-    assert "63.6% on 22 scores, 8 disliked" in overview
-    assert "0.250 on 20 scores; lower is better" in overview
+    assert "63.6% on 22 scores , 8 disliked" in overview
+    assert "0.250 on 20 scores ; lower is better" in overview
     assert f"feedback.topic on 20 scores {SCRIPT} 75.0% (15) refund 25.0% (5)" in overview
     thumbs = page_text(project, "/score?name=feedback.thumbs")
     assert "disliked 36.4% (8 of 22) not disliked 63.6% (14 of 22)" in thumbs
     assert "-0.2" not in page_text(project, "/score?name=feedback.toxicity")
     assert "refund 25.0% (5)" in page_text(project, "/score?name=feedback.topic")
     listed = page_text(project, f"/traces?name=feedback.thumbs&{RANGE}")
-    assert listed.count("disliked") == 8
+    assert listed.count("0, disliked") == 8
     assert listed.index(trace_id(99)) < listed.index(trace_id(0))
     assert "None here" in page_text(project, f"/traces?name=feedback.thumbs&{RANGE}&undecided=1")
     assert "0, disliked" in page_text(project, f"/trace?id={trace_id(99)}")
