@@ -23,7 +23,11 @@ def test_a_baseline_files_cases_are_kept_erased_and_replaced(project, ledger_url
     erased = page_text(project, f"/runs/{run_id}")
     assert ("snow" in erased, "1 case got worse" in erased) == (False, True)
 
-    project("gate", "--new-baseline")
+    other = evaluate("Because of the fog.", "other.json")["eval_run_id"]
+    project("gate", run_id, "--baseline", other, code=1)
+    assert "Before Because of the fog." in page_text(project, f"/runs/{run_id}")
+
+    project("gate", run_id, "--new-baseline")
     assert "It passed with no baseline" in page_text(project, f"/runs/{run_id}")
 
 

@@ -5,6 +5,7 @@ import pytest
 from shadowscore.dashboards.highlights import Mark, has_mark, pieces
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.scorer.case import Case, Message, Passage, ToolCall
+from shadowscore.scorer.checks.figures import Figures
 from shadowscore.scorer.judges.quotes import is_quoted
 from shadowscore.scorer.judges.transcript import transcript
 from shadowscore.scorer.result import Result
@@ -77,6 +78,28 @@ def test_an_earlier_call_stands_after_the_message_that_led_to_it():
     first = shown_case(SESSION).turns[0]
     assert [[c.call.name for c in one.calls] for one in first.earlier] == [["early"], []]
     assert [one.call.name for one in first.calls] == ["late"]
+
+
+def test_a_call_after_words_that_the_user_said_twice_is_not_placed_with_certainty():
+    history = [Message(role="user", content=text) for text in ("Yes.", "Book it.", "Yes.")]
+    calls = [ToolCall(name="book", user_turn=one.content) for one in history[:2]]
+    (turn,) = shown_case(Case(question="Thanks.", history=history, tool_calls=calls)).turns
+    assert [one.is_repeated for one in turn.earlier] == [True, False, False]
+
+
+def test_a_claims_quote_from_a_tools_result_is_marked_and_linked_there():
+    claim = {"claim": "", "verdict": "supported", "quote": WORDS, "quoted": True}
+    result = Result.ok("", claims=[claim | {"passage_id": "tool:late:2"}])
+    shown = shown_case(TURN, [result.model_copy(update={"role": "judge"})])
+    assert has_mark(shown.turns[0].calls[-1].parts["result"])
+    assert list(shown.links(shown.claims[0].anchors)) == ["tool call 2"]
+
+
+def test_a_figure_is_marked_only_where_the_check_doubted_it():
+    answer = "Step 7: the part weighs 40 kg and has 7 bolts."
+    case = Case(question="How?", answer=answer, evidence=["The part weighs 40 kg."])
+    (turn,) = shown_case(case, [Figures().evaluate(case)]).turns
+    assert [one.text for one in turn.answer] == [answer[:38], "7", " bolts."]
 
 
 def test_a_sessions_claim_is_doubted_in_its_turn_and_quoted_in_the_turn_of_its_passage():
