@@ -1,4 +1,4 @@
-"""How fast the overview and score pages answer on a large ledger.
+"""How fast the overview, a score's page and the list of traces answer on a large ledger.
 
 python -m benchmarks.pages [RESULTS]...
 
@@ -86,6 +86,8 @@ def measure(results):
                 "/?range=30d",
                 "/score?name=overlap",
                 "/score?name=overlap&range=30d",
+                "/traces",
+                "/traces?name=overlap&result=failed",
             ):
                 times = []
                 for _ in range(9):

@@ -126,7 +126,7 @@ class Chart:
     def bars(self) -> str:
         each = _BAR_HEIGHT / self.most
         return "".join(
-            f"M{one.left} 100v{-one.point.count * each:.1f}h{one.width * 0.8:.2f}V100Z"
+            f"M{one.left} 100v{-one.point.count * each:.1f}h{one.width - _gap(one):.2f}V100Z"
             for one in self.columns
         )
 
@@ -147,6 +147,11 @@ class Chart:
         step = next((one for one in steps if (end - start) / one <= 5), (end - start) / 4)
         ticks = [floor_time(start, step) + step * number for number in range(1, 7)]
         return [(self.x(at), _tick_text(at, step)) for at in ticks if 3 < self.x(at) < 95]
+
+
+def _gap(column: Column) -> float:
+    """Between bars. Beside a wide one, a wide gap would read as time without results."""
+    return min(column.width / 5, 1)
 
 
 def _tick_text(at: datetime, step: timedelta) -> str:

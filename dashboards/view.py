@@ -15,8 +15,10 @@ from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.settings import parse_duration
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 from shadowscore.scorer.times import as_utc, floor_time, iso
+from shadowscore.scorer.wording import counted
 
 _HOUR, _WEEK = timedelta(hours=1), timedelta(days=7)
+_UNITS = ((1440, "day"), (60, "hour"), (1, "minute"))
 _PRESETS = {
     "1h": "1 hour",
     "6h": "6 hours",
@@ -46,6 +48,12 @@ class View:
     def preset(self) -> str:
         """Empty for a range of another length."""
         return next((one for one in _PRESETS if parse_duration(one) == self.end - self.start), "")
+
+    @property
+    def length(self) -> str:
+        minutes = -((self.start - self.end) // timedelta(minutes=1))
+        size, unit = next(one for one in _UNITS if minutes % one[0] == 0)
+        return counted(minutes // size, unit)
 
     def link(self, route: str, **more: object) -> str:
         """With the range fixed, so that the link shows the same traces to whoever gets it."""

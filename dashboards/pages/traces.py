@@ -13,6 +13,7 @@ from shadowscore.dashboards.site import ThisSite
 from shadowscore.dashboards.view import ExactView, View
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.queue.funnel import Stage
+from shadowscore.ledger.review import verdicts
 from shadowscore.ledger.review.filters import LabelFilter
 from shadowscore.ledger.scores import instruments, listing, outcomes
 from shadowscore.ledger.scores.instruments import Series
@@ -21,6 +22,7 @@ from shadowscore.ledger.scores.outcome_filter import Outcome, OutcomeFilter
 from shadowscore.ledger.scores.selection import Selection
 from shadowscore.scorer.case import Case
 from shadowscore.scorer.result import Flag
+from shadowscore.scorer.review.answers import OVERALL
 from shadowscore.scorer.units import UNITS, Unit
 from shadowscore.scorer.verdict import PASSED_BY_UNIT
 
@@ -75,7 +77,8 @@ def listed(
     with site.ledger.reading() as db:
         series = _series(db, filters)
         found = _listing(db, view, filters, series, Paging(_PAGE, offset))
-        cases = traces.stored_cases(db, [row.trace.key for row in found.rows if row.trace])
+        keys = [row.trace.key for row in found.rows if row.trace]
+        cases, human = traces.stored_cases(db, keys), verdicts.of_traces(db, keys)
         current = [one for one in instruments.all_series(db) if one.current]
         segments = segment_choices(db, site, view)
     last_page = max(0, found.listed - 1) // _PAGE * _PAGE
@@ -88,6 +91,7 @@ def listed(
         is_judged=filters.instrument == _JUDGED,
         found=found,
         exchanges={key: _exchange(case) for key, case in cases.items()},
+        labels={key: own[OVERALL] for key, own in human.items() if OVERALL in own},
         scores=sorted({one.name for one in (*current, series) if one}),
         units=[unit for unit in UNITS if any(one.unit == unit for one in current)],
         segments=segments,

@@ -224,6 +224,7 @@ def test_the_list_is_browsed_by_filters_and_pages_on_a_phone(url, page):
         return sorted(listed(page))
 
     assert choose("Label", "fail") == [30, 33]
+    expect(first).to_contain_text("People's label: ✕ fail")
     assert choose("Label", "any") == [30, 33, 39]
     choose("Label", "")
     assert choose("Flag", "failed_check") == sorted({*FAILING, *LEAKING})
