@@ -29,6 +29,12 @@ def applied_share(tally: Tally) -> Tally:
     return Tally(offered, tally.not_applicable, offered, offered, applied, applied)
 
 
+def decided_share(tally: Tally) -> Tally:
+    """Of the results that should have had a value. Not weighted either."""
+    tried, decided = tally.count + tally.undecided, tally.count
+    return Tally(tried, tally.undecided, tried, tried, decided, decided)
+
+
 class AbsenceDetector:
     """The history holds `applied_share`. `memory` is changed in place."""
 
