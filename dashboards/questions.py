@@ -15,6 +15,7 @@ from shadowscore.scorer.review.answers import label_scale
 from shadowscore.scorer.units import Unit
 
 _MOST_GRADES = 11
+_SHORT_MEANING = 30
 _CRITERIA = {form.__name__ for form in FORMS.values()}
 
 
@@ -26,6 +27,12 @@ class Question:
     """Its statement or question, as the judge was given it."""
     guidance: str | None = None
     meanings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def has_short_meanings(self) -> bool:
+        """Whether each grade's meaning fits beside it. Longer ones are left to the rubric."""
+        lengths = [len(one) for one in self.meanings.values()]
+        return self.is_graded and 0 < max(lengths, default=0) <= _SHORT_MEANING
 
     def key(self, choice: str) -> str:
         """A grade is its own key, and anything else has its position. Empty from 10 on."""

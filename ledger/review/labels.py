@@ -212,11 +212,17 @@ def _uncommented(label: Label) -> Label:
     return replace(label, comment=None, correction=None)
 
 
-def of_traces(db: Connection, keys: Collection[int]) -> dict[int, list[Label]]:
-    """Oldest first, with edits, retractions and adjudications. `counting` gives what stands."""
+def of_traces(
+    db: Connection, keys: Collection[int], name: str | None = None
+) -> dict[int, list[Label]]:
+    """Oldest first, with edits, retractions and adjudications. `counting` gives what stands.
+
+    With `name`, only the rows that bear on that score. Another tool's label can move between them.
+    """
+    about = [(labels.c.name == name) | labels.c.external_id.is_not(None)] if name else []
     found: dict[int, list[Label]] = {key: [] for key in keys}
     for some in chunks(list(keys)):
-        for label in _where(db, labels.c.trace_key.in_(some)):
+        for label in _where(db, labels.c.trace_key.in_(some), *about):
             found[label.trace_key].append(label)
     return found
 

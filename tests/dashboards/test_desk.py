@@ -275,6 +275,15 @@ def test_a_label_is_not_blind_once_its_reviewer_has_seen_others_anywhere(desk, p
     assert blind == {"t1": False, "t2": False, "t3": False, "t4": False, "t5": True}
 
 
+def test_any_list_of_cases_gives_their_verdicts_away(desk, page):
+    start(desk, page, "ann")
+    page.goto(f"{desk.url}/traces")
+    expect(page.get_by_text("Fee 7?")).to_be_visible()
+    page.goto(f"{desk.url}/review?id=t7")
+    press(page, "p")
+    assert [one.blind for one in standing(desk, "t7")] == [False]
+
+
 def test_a_mistyped_name_is_changed_with_its_labels(desk, page):
     give(desk, "t1", Émile="pass")
     give(desk, "t1", éMILE="fail")
