@@ -85,7 +85,7 @@ async def gate_the_release(wiring: Callable[[], Wiring]) -> None:
         run, _ = await run_eval(this, request)
         decision = decide(run, baseline, this.settings.gate)
         with this.ledger.writing() as db:
-            runs.mark(db, run, green=decision.passed)
+            runs.record_gate(db, decision)
         baseline = run
     problems = "; ".join(f"{one.name} {one.problem}" for one in decision.changes if one.problem)
     console.note(

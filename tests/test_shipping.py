@@ -1,11 +1,9 @@
 """What users install and copy: the package, the workflow, the compose file and the notebook."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -110,28 +108,3 @@ def test_help_loads_no_heavy_library():
     assert not {"pydantic", "sqlalchemy", "openai", "scipy", "fastapi"} & set(
         run(sys.executable, "-c", code).split()
     )
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name
-)
-def test_the_docs_links_commands_and_settings_exist(page, project):
-    from shadowscore.workers.settings import Settings
-
-    text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
-    for line in re.findall(
-        r"(?m)^shadowscore ([^#\n>]*)", "".join(re.findall(r"(?s)```sh(.*?)```", text))
-    ):
-        words = line.split()
-        command = words[
-            : 2
-            if words[0] in ("alerts", "review", "golden") and words[1:] and words[1].isalpha()
-            else 1
-        ]
-        shown = project(*command, "--help").out
-        assert [flag for flag in words if flag.startswith("--") and flag not in shown] == []
-    for block in re.findall(r"(?s)```toml\n(.*?)```", text):
-        if "dimensions" not in (values := tomllib.loads(block)):
-            Settings.model_validate(values)

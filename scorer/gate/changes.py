@@ -125,7 +125,9 @@ def change_of(
     pairs = min(filter(None, choices), key=_mean_change, default=found.pairs)
     change = _mean_change(pairs) if pairs else None
     groups = [item.group or (item.id,) for item, _, _ in pairs]
-    low, high = mean_interval([new - old for _, old, new in pairs], groups) or (None, None)
+    interval = mean_interval([new - old for _, old, new in pairs], groups)
+    # On a few cases it can be wider than any change of a score out of 100.
+    low, high = (max(-100, interval[0]), min(100, interval[1])) if interval else (None, None)
     total, problem = len(scored) + unscored, None
     allowed = settings.max_unscored * total + _ROUNDING
     limit = f"{settings.max_unscored:.0%} are allowed"

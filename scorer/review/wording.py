@@ -28,16 +28,20 @@ def findings(report: AuditReport, unit: Unit = "trace") -> list[tuple[str, str, 
         (
             "Failure rate, corrected",
             estimate_text(report.failure_rate),
-            f"{labelled:,} labelled draws",
+            counted(labelled, "labelled draw"),
         ),
         *(
-            (title, estimate_text(one.bad_share), f"{one.bad:,} of {one.answered:,} labelled draws")
+            (
+                title,
+                estimate_text(one.bad_share),
+                f"{one.bad:,} of {counted(one.answered, 'labelled draw')}",
+            )
             for title, one in (("Unflagged but bad", clean), ("Flagged and bad", flagged))
         ),
         (
             f"Recall: bad {unit}s flagged",
             estimate_text(report.recall),
-            f"{clean.bad + flagged.bad:,} bad draws",
+            counted(clean.bad + flagged.bad, "bad draw"),
         ),
     ]
 
@@ -77,9 +81,9 @@ def caveats(report: AuditReport, unit: Unit = "trace") -> list[str]:
             )
     notes += _advice(report, unit)
     if report.not_blind:
-        notes.append(f"{report.not_blind:,} labels were given with the judge's verdict in view.")
+        notes.append(f"Labels given with the judge's verdict in view: {report.not_blind:,}.")
     if report.simulated:
-        notes.append(f"{report.simulated:,} labels come from a simulated reviewer.")
+        notes.append(f"Labels from a simulated reviewer: {report.simulated:,}.")
     if report.outside:
         notes.append(f"{report.outside:,} {unit}s are outside the audit and its estimates.")
     return notes
