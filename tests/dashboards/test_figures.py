@@ -12,9 +12,14 @@ from playwright.sync_api import expect
 from shadowscore.dashboards import links
 from shadowscore.dashboards.app import create_app
 from shadowscore.ledger.alerts import alert_news, alerts
+from shadowscore.ledger.queue import traces
+from shadowscore.ledger.scores import rollups
 from shadowscore.scorer.alerts import Alert
+from shadowscore.scorer.chances import Chances
 from shadowscore.scorer.drift.wording import time_text
-from shadowscore.scorer.times import iso
+from shadowscore.scorer.sampling import TraceHead
+from shadowscore.scorer.tally import ALL_TRAFFIC, Tally
+from shadowscore.scorer.times import floor_time, iso
 from tests.dashboards import figures
 from tests.dashboards.figures import END, HOUR, NUMBERS, PRUNED, SAMPLED, SCORED, START, name_of
 from tests.dashboards.pages import text_of
@@ -172,7 +177,8 @@ def test_a_chosen_range_stays_fixed_and_back_restores_the_filters(server, filled
     page.get_by_label("From").fill(f"{START + 5.5 * HOUR:%Y-%m-%dT%H:%M}")
     page.get_by_label("To (UTC)").fill(f"{START + 9.5 * HOUR:%Y-%m-%dT%H:%M}")
     page.get_by_role("button", name="Show").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("exact")
+    hours = f"{time_text(START + 5 * HOUR)} to {time_text(START + 10 * HOUR)}"
+    expect(page.locator(".heading").first).to_contain_text(hours)
     expect(page.locator("main")).to_contain_text(f"on {sum(15 <= n < 30 for n in SCORED)} results")
 
 
@@ -255,8 +261,21 @@ def test_the_first_hour_fills_its_chart_and_old_scores_are_called_old(project, s
         chart = page.locator(".chart").first
         expect(chart).to_contain_text(f"{began:%H}:30")
         assert chart.locator("path.line").evaluate("line => line.getBBox().width") == 100
-        app.state.site = replace(site, clock=lambda: began + timedelta(days=9, hours=2))
-        page.reload()
+
+        with site.ledger.writing() as db:
+            traces.add_sampled(db, "file", [(TraceHead("t4", began), Chances(1))], live=True)
+        page.goto(f"{url}/?segment=name=chat")
+        expect(page.locator(".funnel")).to_contain_text("Pending0")
+        page.goto(url)
+        page.locator(".funnel div", has_text="Pending").get_by_role("link", name="1").click()
+        assert listed(page) == [4]
+
+        # Users go on giving feedback while nothing is evaluated.
+        later = floor_time(began, HOUR) + timedelta(days=9, hours=2)
+        with site.ledger.writing() as db:
+            rollups.add(db, {rollups.Cell("feedback.thumbs", "", ALL_TRAFFIC, later): Tally(1)})
+        app.state.site = replace(site, clock=lambda: later)
+        page.goto(url)
         expect(page.get_by_role("heading", level=1)).to_have_text("No new scores for 9 days")
 
 
@@ -270,9 +289,9 @@ def test_a_trial_is_not_passed_off_as_the_live_scores(project, server, request):
         source = '[source]\nkind = "file"\npath = "t.jsonl"\n[sampling]\nrate = 1'
         project.settings(source, f'[evaluators.rule]\nkind = "python"\nuse = "rules.py:{rule}"')
 
-    for rule, size in (("old", 3), ("new", 6)):
+    for rule, numbers in (("old", "012"), ("new", "345")):
         use(rule)
-        rows = ({"id": f"t{n}", "answer": "Yes.", "timestamp": at} for n in range(size))
+        rows = ({"id": f"t{n}", "answer": "Yes.", "timestamp": at} for n in numbers)
         project.write("t.jsonl", rows)
         project("run", "--once")
     use("tried")
