@@ -64,7 +64,7 @@ async def test_a_score_that_stops_applying_pages_and_ends_no_other_alert(days):
     (reason,) = (await days.pipeline.ledger.read(alerts.known, alert.id)).reasons
     shown = page_of(days, f"/alerts/{alert.id}")
     assert f"Commonest reasons Reason Times {reason.text} 80" in shown
-    assert re.search(r"How often it applied.* 100\.0% of \d+ 0\.0% of 80", shown)
+    assert re.search(r"How often figures applied, by.* 100\.0% of \d+ .* 0\.0% of 80 80 not", shown)
     overview = page_of(days, "/")
     assert "1 critical incident" in overview
     assert "other alert" in overview

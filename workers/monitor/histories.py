@@ -11,7 +11,7 @@ from shadowscore.ledger.alerts import discounted, readings
 from shadowscore.ledger.scores import rollups
 from shadowscore.ledger.scores.instruments import Series
 from shadowscore.scorer.drift import weekends
-from shadowscore.scorer.drift.absence import applied_share
+from shadowscore.scorer.drift.absence import applied_share, decided_share
 from shadowscore.scorer.drift.discounting import Discounted, Part, discount_all
 from shadowscore.scorer.drift.history import History
 from shadowscore.scorer.drift.settings import DriftSettings
@@ -111,6 +111,5 @@ def _watched(subject: Subject, tally: Tally) -> Tally:
     if subject.kind == "not_applicable":
         return applied_share(tally)
     if subject.kind == "unscored":
-        tried, decided = tally.count + tally.undecided, tally.count
-        return Tally(tried, tally.undecided, tried, tried, decided, decided)
+        return decided_share(tally)
     return as_rate(subject.name, tally)
