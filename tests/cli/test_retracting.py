@@ -8,6 +8,8 @@ from shadowscore.ledger.database import Ledger
 from shadowscore.ledger.migrations.upgrade import upgrade
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.review import amending, exposures, labels, review, verdicts
+from shadowscore.scorer.case import Case
+from shadowscore.scorer.sessions import overlong_session, session_case
 from tests.cli import test_labels
 from tests.cli.test_labels import (
     FIRST,
@@ -115,14 +117,19 @@ def test_a_sheet_is_not_blind_where_its_reviewer_has_seen_the_verdict(project, s
     assert [history(project, one)[0].blind for one in (FIRST, SECOND)] == [False, True]
 
 
-def test_an_upgrade_makes_one_reviewer_of_a_names_spellings(ledger_url):
+def test_an_upgrade_merges_a_names_spellings_and_shelves_overlong_sessions(ledger_url):
     released.restore(ledger_url)
     url = make_url(ledger_url)
     engine = create_engine(url.set(drivername="postgresql+psycopg") if url.host else url)
     with engine.begin() as db:
         upgrade(db, "0016")
-        unlabelled = "SELECT min(trace_key) FROM review_items WHERE reviewers = 0"
-        key = db.scalar(text(unlabelled))
+        unlabelled = "SELECT trace_key FROM review_items WHERE reviewers = 0 AND priority > 0"
+        key, overlong, short, *_ = db.scalars(text(unlabelled)).all()
+        sessions = {overlong: overlong_session("s", 2), short: session_case("s", [Case()])}
+        for one, case in sessions.items():
+            row = {"key": one, "body": case.model_dump_json()}
+            db.execute(text("UPDATE traces SET unit = 'session' WHERE key = :key"), row)
+            db.execute(text("UPDATE cases SET body = :body WHERE trace_key = :key"), row)
         for statement in (
             "INSERT INTO labels (trace_key, name, reviewer, adjudication, value, label, passed, "
             "origin, blind, simulated, at) VALUES "
@@ -141,3 +148,4 @@ def test_an_upgrade_makes_one_reviewer_of_a_names_spellings(ledger_url):
             items = review.open_items(db, reviewers_per_item=2, reviewer=name)
             assert (key in [one.trace.key for one in items]) == is_offered
         assert len(labels.of_traces(db, [key])[key]) == 2
+        assert sessions.keys() & {one.trace.key for one in review.open_items(db)} == {short}

@@ -71,7 +71,8 @@ def press(page, keys):
 
 def start(desk, page, name):
     page.goto(f"{desk.url}/review")
-    press(page, f"{name}\n")
+    page.get_by_label("Your name").fill(name)
+    press(page, "\n")
     return shown(page)
 
 
@@ -282,6 +283,29 @@ def test_any_list_of_cases_gives_their_verdicts_away(desk, page):
     page.goto(f"{desk.url}/review?id=t7")
     press(page, "p")
     assert [one.blind for one in standing(desk, "t7")] == [False]
+
+
+def test_a_blind_answer_stays_blind_until_it_is_changed_with_the_verdict_in_view(desk, page):
+    case = start(desk, page, "ann")
+    press(page, "p")
+    page.get_by_role("link", name="See why").click()
+    for verdict_given, is_blind in (("Pass", True), ("Fail", False)):
+        page.get_by_text("Change your label").click()
+        page.get_by_label("Comment").fill(f"{verdict_given}, on reflection")
+        with page.expect_navigation():
+            page.get_by_role("button", name=verdict_given).click()
+        (label,) = standing(desk, case)
+        assert (label.comment, label.blind) == (f"{verdict_given}, on reflection", is_blind)
+
+
+def test_a_form_left_open_cannot_undo_the_label_of_someone_else(desk, page):
+    case = start(desk, page, "ann")
+    press(page, "p")
+    undo = {one: page.locator(f".receipt [name={one}]").input_value() for one in ("done", "saved")}
+    token = {"token": page.locator(".receipt [name=token]").input_value()}
+    page.request.post(f"{desk.url}/review/name", form=token | {"name": "bob"})
+    reply = page.request.post(f"{desk.url}/review/undo", form=token | undo)
+    assert (reply.status, answers(desk, case)) == (400, {"overall": "pass"})
 
 
 def test_a_mistyped_name_is_changed_with_its_labels(desk, page):

@@ -170,7 +170,9 @@ def test_a_session_is_labelled_by_keyboard_and_its_markup_stays_text(
         return page.evaluate("!window.ran && !document.querySelector('main img, main script')")
 
     page.goto(f"{url}/review")
-    page.keyboard.type("ann\n")
+    expect(page.get_by_label("Your name")).to_be_focused()
+    with page.expect_navigation():
+        page.keyboard.type("ann\n")
     # The audit may serve its turns first, as traces.
     while not page.locator("[name=trace_id]").input_value().startswith("session:"):
         with page.expect_navigation():

@@ -37,7 +37,9 @@ def test_markup_in_a_trace_does_nothing(project, judge, request):
         return page.evaluate("!window.ran && !document.querySelector('main img, main script')")
 
     page.goto(f"{url}/review")
-    page.keyboard.type(f"{MARKUP}\n")
+    expect(page.get_by_label("Your name")).to_be_focused()
+    with page.expect_navigation():
+        page.keyboard.type(f"{MARKUP}\n")
     expect(page.locator(".answer")).to_contain_text(MARKUP)
     assert (is_harmless(), page.locator("mark").count()) == (True, 0)
     page.keyboard.press("2")
