@@ -13,7 +13,8 @@ from shadowscore.dashboards import links
 from shadowscore.dashboards.app import create_app
 from shadowscore.ledger.alerts import alert_news, alerts
 from shadowscore.ledger.queue import traces
-from shadowscore.ledger.scores import rollups
+from shadowscore.ledger.scores import corrections, instruments, rollups
+from shadowscore.ledger.scores.corrections import Correction
 from shadowscore.scorer.alerts import Alert
 from shadowscore.scorer.chances import Chances
 from shadowscore.scorer.drift.wording import time_text
@@ -294,6 +295,11 @@ def test_a_trial_is_not_passed_off_as_the_live_scores(project, server, request):
         rows = ({"id": f"t{n}", "answer": "Yes.", "timestamp": at} for n in numbers)
         project.write("t.jsonl", rows)
         project("run", "--once")
+    with project.ledger() as ledger, ledger.writing() as db:
+        # `--once` has evaluated the first three again, which a running service would not.
+        every = instruments.all_series(db)
+        new = [(one.name, one.instrument) for one in every if one.current and one.instrument]
+        corrections.correct(db, {traces.find(db, f"t{n}").key: Correction(new) for n in "012"})
     use("tried")
     project("rescore", "--since", "1d")
     page, (app, url) = request.getfixturevalue("page"), server
