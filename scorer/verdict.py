@@ -34,8 +34,10 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        """For people, who would read "pass" as "nothing to look at"."""
-        return "flagged" if self.passed and self.flags else self.word
+        """For people, who would read "pass" or "undecided" as "nothing was found"."""
+        is_doubted = any(flag.startswith(Flag.HEURISTIC) for flag in self.flags)
+        is_flagged = self.flags if self.passed else self.passed is None and is_doubted
+        return "flagged" if is_flagged else self.word
 
 
 def priority_of(flags: Iterable[str]) -> int:

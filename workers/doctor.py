@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ from shadowscore.scorer.decisions.model import DecisionRequest, NoAnswer, Questi
 from shadowscore.scorer.errors import InputError, ServiceError, ShadowscoreError
 from shadowscore.scorer.judge_model import JudgeRequest
 from shadowscore.scorer.judges import replies
-from shadowscore.scorer.sampling import SamplingDecision, TraceHead
+from shadowscore.scorer.sampling import Sampling, SamplingDecision, TraceHead
 from shadowscore.scorer.times import EPOCH, utc_now
 from shadowscore.scorer.wording import counted
 from shadowscore.workers import costs, sensitivity
@@ -105,7 +105,13 @@ class Doctor:
         minimums = wiring.policy.minimums_text(average_day(volumes.values()))
         per = "" if is_file else " a day"
         found = f"about {scale * len(heads):,.0f} traces{per}, {sampled:,.0f} of them sampled"
-        return "\n".join([f"{described}; {found}", *minimums])
+        warnings = _unused_rules(wiring.policy, passed)
+        if not cases and is_file:
+            warnings.append(
+                "Warning: by chance none of them is in the sample. For a small file, set "
+                "rate = 1 under [sampling]"
+            )
+        return "\n".join([f"{described}; {found}", *minimums, *warnings])
 
     async def reading(self) -> str:
         cases = [case for kind in self.kinds for case in kind.cases]
@@ -260,3 +266,14 @@ class Doctor:
                     yield test.__name__, await test(), None
                 except ShadowscoreError as error:
                     yield test.__name__, str(error), error
+
+
+def _unused_rules(sampling: Sampling, heads: Sequence[TraceHead]) -> list[str]:
+    """A mistyped name would otherwise leave its traffic at the usual rate, in silence."""
+    used = {sampling.group_of(head) for head in heads}
+    return [
+        f"Warning: {sampling.group_name(at)} sets the rate of none of the "
+        f"{counted(len(heads), 'trace')} seen. Check its spelling, and the rules above it"
+        for at in range(len(sampling.rules))
+        if at not in used
+    ]
