@@ -170,35 +170,34 @@ def adjudicate(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overrule an earlier adjudication.")
     ] = False,
-    as_party: Annotated[
-        bool, typer.Option("--as-party", help="Decide although one of the labels is yours.")
-    ] = False,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
     """Decide a label on which reviewers disagree. Theirs stay as they were given."""
     from shadowscore.ledger.queue import traces
     from shadowscore.ledger.review import disputes, labels
+    from shadowscore.scorer.review.labels import is_party
     from shadowscore.workers.wiring import Wiring
 
     with Wiring.load(config).ledger as ledger, ledger.writing() as db:
         trace, (score, _) = traces.known(db, trace_id), labels.read(labels.scales(db), name, answer)
-        earlier = disputes.about(db, trace, score).decision
+        dispute, person = disputes.about(db, trace, score), options.person(by)
+        earlier = dispute.decision
         try:
             new = disputes.adjudicate(
                 db,
                 trace,
                 score,
                 answer,
-                reviewer=options.person(by),
+                reviewer=person,
                 origin="command",
                 comment=comment,
                 replaces=earlier.key if earlier and replace else None,
-                as_party=as_party,
             )
         except disputes.UnconfirmedError as error:
-            flag = "--replace" if earlier and not replace else "--as-party"
-            raise InputError(f"{error} To decide it anyway, add {flag}.") from None
+            raise InputError(f"{error} To overrule that, add --replace.") from None
+    if new and is_party(person, dispute.labels):
+        output.note("One of the disputed labels is yours. The case shows that a party decided it.")
     _say_stored(len(new), as_json)
 
 

@@ -40,9 +40,11 @@ def desk(
     if person and not trace_id:
         with site.ledger.writing() as db:
             item = review.take_next(db, person, reviewers_per_item=each, skip=skipped)
-        if item:
-            # Each case has an address of its own, so Back and a reload show the same one again.
-            query = {"id": item.trace.trace_id, "skip": skip, "done": done, "saved": saved}
+        trace_id = item.trace.trace_id if item else ""
+        # In a browser each case has its own address, so that Back shows the same one again.
+        # A script may not follow a redirect, and gets the case at once.
+        if item and "text/html" in request.headers.get("accept", ""):
+            query = {"id": trace_id, "skip": skip, "done": done, "saved": saved}
             return RedirectResponse(links.path("/review", **query), 303)
     with site.ledger.reading() as db:
         record = traces.known(db, trace_id) if trace_id else None

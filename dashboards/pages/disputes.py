@@ -67,7 +67,6 @@ def adjudicate(
     comment: Text = "",
     skip: Text = "",
     replaces: Annotated[int | None, Form()] = None,
-    as_party: Annotated[bool, Form()] = False,
 ) -> Response:
     response = Response(status_code=303)
     person = cookies.acting_user(request, response, name)
@@ -83,7 +82,6 @@ def adjudicate(
                 origin="desk",
                 comment=comment.replace("\r\n", "\n") or None,
                 replaces=replaces,
-                as_party=as_party,
             )
     except disputes.UnconfirmedError as error:
         with site.ledger.reading() as db:

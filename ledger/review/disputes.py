@@ -16,7 +16,6 @@ from shadowscore.scorer.review.labels import (
     Origin,
     adjudications,
     behind,
-    is_party,
     latest,
 )
 
@@ -67,7 +66,6 @@ def adjudicate(
     origin: Origin,
     comment: str | None = None,
     replaces: int | None = None,
-    as_party: bool = False,
 ) -> list[Label]:
     """Decide a label. The reviewers' own labels stay as they were given.
 
@@ -83,10 +81,6 @@ def adjudicate(
             return []
         raise UnconfirmedError(
             f"{earlier.reviewer} has already adjudicated {name} as {earlier.answer.text}."
-        )
-    if is_party(reviewer, dispute.labels) and not as_party:
-        raise UnconfirmedError(
-            f"{reviewer} gave one of these labels, so someone else should adjudicate."
         )
     decision = Label(trace.key, name, reviewer, answer, origin, False, comment)
     return labels.append(db, [replace(decision, adjudication=True)])

@@ -76,17 +76,16 @@ def test_a_retracted_grade_is_not_sent_or_else_says_so(project, langfuse, judge)
     assert (score["traceId"], "does not count" in score["comment"]) == (FIRST, True)
 
 
-def test_an_adjudication_needs_a_flag_to_overrule_or_to_come_from_a_party(project, scored):
+def test_an_adjudication_needs_a_flag_to_overrule_and_names_a_party(project, scored):
     def adjudicate(answer, by, *flags, code=0):
         return project("review", "adjudicate", FIRST, answer, "--by", by, *flags, code=code).err
 
     label(project, FIRST, "pass", "ann")
     label(project, FIRST, "fail", "bob")
-    assert "--as-party" in adjudicate("pass", "Ann", code=2)
     for _ in range(2):
-        adjudicate("fail", "lead")
-    assert "lead has already" in adjudicate("pass", "ann", "--as-party", code=2)
-    adjudicate("pass", "ann", "--as-party", "--replace")
+        assert "party" not in adjudicate("fail", "lead")
+    assert "lead has already" in adjudicate("pass", "ann", code=2)
+    assert "labels is yours" in adjudicate("pass", "Ann", "--replace")
     assert "as a party to the dispute" in project("why", FIRST).out
     project("review", "retract", FIRST, "--by", "lead")
     assert verdict(project) == "pass"

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -338,3 +339,11 @@ def test_the_judge_page_follows_each_label_and_each_undo(desk, page):
         expect(now.locator("tr", has_text="Agreement")).to_contain_text(agreement)
         if items == "2 of 2":
             press(page, "z")
+
+
+def test_a_script_that_follows_no_redirect_gets_its_case_at_once(desk, page):
+    start(desk, page, "ann")
+    cookies = {one["name"]: one["value"] for one in page.context.cookies()}
+    reply = httpx.get(f"{desk.url}/review", cookies=cookies)
+    assert reply.status_code == 200
+    assert f'name="trace_id" value="{shown(page)}"' in reply.text

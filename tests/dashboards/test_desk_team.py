@@ -119,7 +119,7 @@ def test_of_adjudications_at_the_same_moment_one_stands(team):
         codes = []
         for case in cases:
             together()
-            form = {"trace_id": case, "score": "overall", "answer": "fail", "as_party": True}
+            form = {"trace_id": case, "score": "overall", "answer": "fail"}
             codes.append(post("/review/disputes", **form).status_code)
         return codes
 
