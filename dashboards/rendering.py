@@ -19,7 +19,7 @@ from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.times import iso
 from shadowscore.scorer.units import unit_of
 from shadowscore.scorer.verdict import PASSED_BY_UNIT, as_rate, bounds_text, failure_bounds
-from shadowscore.scorer.wording import counted, share
+from shadowscore.scorer.wording import counted, percent, share
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -55,7 +55,7 @@ def _web_link(url: str | None) -> str | None:
 
 _templates.filters |= {
     "n": lambda number: f"{number:,}",
-    "percent": lambda rate: f"{rate:.1%}",
+    "percent": percent,
     "time": time_text,
     "iso": iso,
     "segment": segment_text,

@@ -25,7 +25,7 @@ class Incident:
     @property
     def ranked(self) -> list[Alert]:
         """The one that explains most comes first."""
-        return sorted(self.members, key=_rank)
+        return sorted(self.members, key=lambda one: (bool(one.resolved_at), rank_by_harm(one)))
 
     @property
     def lead(self) -> Alert:
@@ -131,9 +131,9 @@ def _share_traffic(one: Alert, other: Alert) -> bool:
     )
 
 
-def _rank(alert: Alert) -> tuple[bool, bool, bool, float, str]:
-    is_ended, is_warning = alert.resolved_at is not None, alert.severity == "warning"
-    return is_ended, is_warning, alert.kind == "review_load", -_harm(alert), alert.name or ""
+def rank_by_harm(alert: Alert) -> tuple[bool, bool, float, str]:
+    is_warning = alert.severity == "warning"
+    return is_warning, alert.kind == "review_load", -_harm(alert), alert.name or ""
 
 
 def _harm(alert: Alert) -> float:

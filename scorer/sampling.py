@@ -1,10 +1,12 @@
 """Which traces are evaluated: filters, then a salted hash of the trace id."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import zip_longest
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
@@ -248,17 +250,22 @@ class Policy(Sampling):
     def changes_from(self, earlier: "Policy") -> list[str]:
         """In what a user has set. Thinning has an alert, and a changed evaluator its own event."""
         old, new = earlier._as_set(), self._as_set()
-        return [
+        changes = [
             "other rules"
             if key == "rules"
             else f"{key} from {old.get(key, 'none')} to {new.get(key, 'none')}"
             for key in old | new
             if old.get(key) != new.get(key)
         ]
+        had, has = (Counter(rate for _, rate in one.rates.values()) for one in (earlier, self))
+        pairs = zip_longest(sorted((had - has).elements()), sorted((has - had).elements()))
+        return changes + [
+            f"an evaluator's own rate from {_setting_text(before)} to {_setting_text(after)}"
+            for before, after in dict.fromkeys(pairs)
+        ]
 
     def _as_set(self) -> dict[str, str]:
         table = self.model_dump(include=set(Sampling.model_fields))
-        table["evaluators' own rates"] = tuple(sorted(rate for _, rate in self.rates.values()))
         return {key: _setting_text(value) for key, value in table.items()}
 
     def steered(self, chances: Chances, unit_id: str, found: Iterable[Result]) -> Chances:

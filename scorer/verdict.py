@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from shadowscore.scorer.result import ADVISORY, UNCERTAIN, Flag, Result, Status
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.units import UNITS, Unit
+from shadowscore.scorer.wording import percent
 
 PASSED_BY_UNIT = {unit: f"{unit}.passed" for unit in UNITS}
 UNFLAGGED_BY_UNIT = {unit: f"{unit}.unflagged" for unit in UNITS}
@@ -99,7 +100,7 @@ def failure_bounds(verdicts: Tally) -> tuple[float, float] | None:
 
 
 def bounds_text(bounds: tuple[float, float] | None) -> str:
-    return " to ".join(dict.fromkeys(f"{one:.1%}" for one in bounds)) if bounds else "unknown"
+    return " to ".join(dict.fromkeys(map(percent, bounds))) if bounds else "unknown"
 
 
 def deciding(results: Iterable[Result]) -> list[Result]:

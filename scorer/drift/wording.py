@@ -9,7 +9,7 @@ from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.segments import CLASS_PREFIX
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment, Tally
 from shadowscore.scorer.units import Unit
-from shadowscore.scorer.wording import counted
+from shadowscore.scorer.wording import counted, percent
 
 
 def segment_text(segment: Segment) -> str:
@@ -26,7 +26,7 @@ def time_text(moment: datetime) -> str:
 
 def value_text(value: float, scale: Scale) -> str:
     if scale.kind != "numeric":
-        return f"{value:.1%}"
+        return percent(value)
     value = 0 - value if scale.negated else value
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:#.3g}".rstrip(".")
 

@@ -17,7 +17,7 @@ from shadowscore.scorer.result import ANSWERED_BY_A_MODEL, Result
 from shadowscore.scorer.suite import lineage_of
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.verdict import deciding
-from shadowscore.scorer.wording import counted, share
+from shadowscore.scorer.wording import counted, percent, share
 
 FORMAT = 1
 PASSED = "passed"
@@ -91,7 +91,7 @@ class Metric(Record):
         if not self.unscored:
             return self.text
         passed, whole = self.scored - self.failed, self.scored + self.unscored
-        bounds = f"{passed / whole:.1%} to {1 - self.failed / whole:.1%}"
+        bounds = f"{percent(passed / whole)} to {percent(1 - self.failed / whole)}"
         return f"{bounds} ({passed:,} of {whole:,}; {self.unscored:,} undecided)"
 
 

@@ -5,7 +5,7 @@ import math
 from shadowscore.scorer.review.report import AuditReport
 from shadowscore.scorer.statistics.corrected import Estimate
 from shadowscore.scorer.units import Unit
-from shadowscore.scorer.wording import counted
+from shadowscore.scorer.wording import counted, percent
 
 
 def estimate_text(found: Estimate | None) -> str:
@@ -22,7 +22,7 @@ def findings(report: AuditReport, unit: Unit = "trace") -> list[tuple[str, str, 
         (
             # A session that resumes is evaluated again, but its chance of a draw is spent.
             "Flagged when first evaluated" if unit == "session" else "Flagged by the evaluators",
-            "unknown" if report.flagged_share is None else f"{report.flagged_share:.1%}",
+            "unknown" if report.flagged_share is None else percent(report.flagged_share),
             f"{flagged.traces:,} of {traces:,} {unit}s",
         ),
         (

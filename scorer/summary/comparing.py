@@ -8,6 +8,7 @@ from datetime import datetime
 
 from shadowscore.scorer.alerts import Alert
 from shadowscore.scorer.evaluator import Scale
+from shadowscore.scorer.incidents import rank_by_harm
 from shadowscore.scorer.summary.report import (
     ClassShare,
     Incident,
@@ -117,7 +118,7 @@ def incidents(alerts: Iterable[Alert], until: datetime) -> list[Incident]:
             for one in group
             if one.severity == "critical" and (one.escalated_at or one.raised_at) < until
         ]
-        lead = min(critical or group, key=lambda one: one.id != key)
+        lead = min(critical or group, key=rank_by_harm)
         last = max(one.resolved_at or until for one in group)
         found.append(
             Incident(

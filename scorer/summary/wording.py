@@ -17,7 +17,7 @@ from shadowscore.scorer.summary.report import (
     WorstSegment,
 )
 from shadowscore.scorer.units import Unit
-from shadowscore.scorer.wording import counted
+from shadowscore.scorer.wording import counted, percent
 
 METHOD = (
     "Rates and means are weighted by sampling chance; counts are not. Intervals are 95% (for all "
@@ -67,9 +67,9 @@ def headline(summary: Summary) -> str:
     scores = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
     critical = sum(one.severity == "critical" for one in summary.incidents)
     return (f"Scores: {scores}. " if scores else "") + (
-        f"{counted(len(summary.incidents), 'incident')}"
-        f"{f', {critical:,} critical' if critical else ''} "
-        f"(last week {summary.incidents_last_week:,})."
+        f"{counted(len(summary.incidents), 'incident')} "
+        f"(last week {summary.incidents_last_week:,})"
+        f"{f', of which {critical:,} critical' if critical else ''}."
     )
 
 
@@ -108,7 +108,7 @@ def level(one: Level, scale: Scale) -> str:
     if not one.count:
         return f"none{undecided}"
     value = ", ".join(
-        f'"{" ".join(own.label.split())}" {own.share:.1%} ({own.count:,})'
+        f'"{" ".join(own.label.split())}" {percent(own.share)} ({own.count:,})'
         for own in one.classes[:_MOST_CLASSES]
     )
     if one.mean is not None:
@@ -166,7 +166,7 @@ def _audit(unit: Unit, report: AuditReport) -> str:
     said = f"Failure rate of {unit}s: {estimate_text(report.failure_rate)}, with {draws}."
     if report.flagged_share is not None:
         said += (
-            f" The evaluators flagged {report.flagged_share:.1%} "
+            f" The evaluators flagged {percent(report.flagged_share)} "
             f"({report.flagged.traces:,} of {sum(one.traces for one in strata):,})."
         )
     return said

@@ -10,7 +10,7 @@ from shadowscore.scorer.trial.report import (
     Paired,
     ScoreTrial,
 )
-from shadowscore.scorer.wording import counted
+from shadowscore.scorer.wording import counted, percent
 
 HEADER = ("", "current", "candidate", "difference (95% interval)")
 _Line = tuple[str, str, str, str]
@@ -144,7 +144,7 @@ def _rates(title: str, both: Paired) -> _Line:
 
 
 def _rate(one: Estimate) -> str:
-    return f"{one.value:.1%} ({one.count:,} of {one.of:,})"
+    return f"{percent(one.value)} ({one.count:,} of {one.of:,})"
 
 
 def _change(one: Estimate, number: Callable[[float], str], unit: str) -> str:

@@ -1,5 +1,6 @@
 """The demo, and its pages in a real browser."""
 
+import re
 import subprocess
 
 import httpx
@@ -32,11 +33,21 @@ def test_the_demo_calls_the_canary_and_pages_on_a_write_outside_the_sample(demo)
 
 def test_three_clicks_lead_from_the_alert_to_a_failing_trace(demo, page):
     page.goto(demo.url)
-    page.get_by_text("obligations fell").click()
-    expect(page.get_by_role("row", name="explains it")).to_contain_text('plan "enterprise"')
+    page.get_by_text("figures fell").click()
+    expect(page.get_by_role("row", name="explains it")).to_contain_text('release "2.4.0"')
     page.locator(".examples a").first.click()
-    expect(page.locator(".results li").first).to_contain_text("obligations ✕ fail")
-    expect(page.locator("mark.doubted").first).to_be_visible()
+    expect(page.locator(".results li").first).to_contain_text("figures")
+    expect(page.locator("mark").first).to_contain_text(re.compile(r"\d"))
+
+
+def test_the_overview_names_every_score_of_an_incident(demo, page):
+    page.goto(demo.url)
+    incident = page.locator(".alerts li", has_text="feedback.thumbs")
+    expect(incident).to_contain_text("obligations")
+    expect(incident).to_contain_text('plan "enterprise"')
+    # One unapproved write among thousands is not 100%.
+    card = page.locator(".score", has_text="tool_approval")
+    expect(card.locator(".figure")).to_contain_text("99.")
 
 
 def test_a_point_leads_to_its_traces_and_the_filters_live_in_the_url(demo, page):
@@ -74,7 +85,7 @@ def test_a_case_is_labelled_blind_and_another_adjudicated_by_keyboard(demo, page
 
 def test_an_alert_is_acknowledged(demo, page):
     page.goto(f"{demo.url}/alerts")
-    page.get_by_text("obligations fell").first.click()
+    page.get_by_text("figures fell").first.click()
     page.get_by_label("Your name").fill("on call")
     page.get_by_role("button", name="Acknowledge").click()
     page.goto(demo.url)
@@ -84,7 +95,7 @@ def test_an_alert_is_acknowledged(demo, page):
 def test_every_page_fits_a_phone(demo, page):
     page.set_viewport_size({"width": 375, "height": 700})
     for path, link in (
-        ("/", "obligations fell"),
+        ("/", "figures fell"),
         ("/runs", "2026"),
         ("/score?name=overlap", "worst of all"),
         ("/judge", "Review"),
@@ -110,5 +121,5 @@ def test_the_summary_shows_the_regression_and_leads_to_its_alert(demo, page):
     page.get_by_role("link", name="Summary").click()
     expect(page.get_by_role("row", name="obligations")).to_contain_text("worse")
     expect(page.get_by_text('plan "enterprise": ')).to_contain_text("against the rest")
-    page.get_by_role("link", name="obligations fell").first.click()
+    page.get_by_role("link", name="figures fell").first.click()
     page.wait_for_url("**/alerts/*")

@@ -164,4 +164,5 @@ def test_a_provider_without_a_usable_list_is_no_trouble(project, judge, listing)
     watch_a_file(project)
     usual = judge.answer
     judge.answer = lambda request: listing if request.method == "GET" else usual(request)
+    project.settings((project.folder / "shadowscore.toml").read_text(), "[sampling]\nrate = 1")
     assert "Warning" not in project("doctor").out
