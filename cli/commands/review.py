@@ -167,9 +167,6 @@ def adjudicate(
     name: Name = "overall",
     by: options.Person = None,
     comment: Comment = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Overrule an earlier adjudication.")
-    ] = False,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -183,19 +180,22 @@ def adjudicate(
         trace, (score, _) = traces.known(db, trace_id), labels.read(labels.scales(db), name, answer)
         dispute, person = disputes.about(db, trace, score), options.person(by)
         earlier = dispute.decision
-        try:
-            new = disputes.adjudicate(
-                db,
-                trace,
-                score,
-                answer,
-                reviewer=person,
-                origin="command",
-                comment=comment,
-                replaces=earlier.key if earlier and replace else None,
-            )
-        except disputes.UnconfirmedError as error:
-            raise InputError(f"{error} To overrule that, add --replace.") from None
+        new = disputes.adjudicate(
+            db,
+            trace,
+            score,
+            answer,
+            reviewer=person,
+            origin="command",
+            comment=comment,
+            replaces=earlier.key if earlier else None,
+        )
+    if new and earlier:
+        output.note(
+            f"This overrules {earlier.reviewer}, who had adjudicated {score} as "
+            f"{earlier.answer.text}. `shadowscore review retract` with the same trace and --by "
+            "takes back your labels on it, and restores that decision."
+        )
     if new and is_party(person, dispute.labels):
         output.note("One of the disputed labels is yours. The case shows that a party decided it.")
     _say_stored(len(new), as_json)

@@ -76,11 +76,12 @@ def adjudicate(
         raise InputError("An adjudication must decide; uncertain leaves the dispute as it is.")
     serialise(db, "review")
     dispute = about(db, trace, name)
-    if (earlier := dispute.decision) and earlier.key != replaces:
+    if earlier := dispute.decision:
         if earlier.is_by(reviewer) and (earlier.answer, earlier.comment) == (answer, comment):
             return []
-        raise UnconfirmedError(
-            f"{earlier.reviewer} has already adjudicated {name} as {earlier.answer.text}."
-        )
+        if earlier.key != replaces:
+            raise UnconfirmedError(
+                f"{earlier.reviewer} has already adjudicated {name} as {earlier.answer.text}."
+            )
     decision = Label(trace.key, name, reviewer, answer, origin, False, comment)
     return labels.append(db, [replace(decision, adjudication=True)])

@@ -76,16 +76,19 @@ def test_a_retracted_grade_is_not_sent_or_else_says_so(project, langfuse, judge)
     assert (score["traceId"], "does not count" in score["comment"]) == (FIRST, True)
 
 
-def test_an_adjudication_needs_a_flag_to_overrule_and_names_a_party(project, scored):
-    def adjudicate(answer, by, *flags, code=0):
-        return project("review", "adjudicate", FIRST, answer, "--by", by, *flags, code=code).err
+def test_an_adjudication_says_whom_it_overrules_and_names_a_party(project, scored):
+    def adjudicate(answer, by):
+        return project("review", "adjudicate", FIRST, answer, "--by", by).err
 
     label(project, FIRST, "pass", "ann")
     label(project, FIRST, "fail", "bob")
     for _ in range(2):
-        assert "party" not in adjudicate("fail", "lead")
-    assert "lead has already" in adjudicate("pass", "ann", code=2)
-    assert "labels is yours" in adjudicate("pass", "Ann", "--replace")
+        said = adjudicate("fail", "lead")
+        assert "party" not in said
+        assert "overrules" not in said
+    said = adjudicate("pass", "Ann")
+    assert "overrules lead, who had adjudicated overall as fail" in said
+    assert "labels is yours" in said
     assert "as a party to the dispute" in project("why", FIRST).out
     project("review", "retract", FIRST, "--by", "lead")
     assert verdict(project) == "pass"
@@ -148,3 +151,13 @@ def test_an_upgrade_merges_a_names_spellings_and_shelves_overlong_sessions(ledge
             assert (key in [one.trace.key for one in items]) == is_offered
         assert len(labels.of_traces(db, [key])[key]) == 2
         assert sessions.keys() & {one.trace.key for one in review.open_items(db)} == {short}
+
+
+def test_taking_back_an_adjudication_restores_the_one_it_overruled(project, scored):
+    label(project, FIRST, "pass", "ann")
+    label(project, FIRST, "fail", "bob")
+    project("review", "adjudicate", FIRST, "fail", "--by", "lead")
+    project("review", "adjudicate", FIRST, "pass", "--by", "deputy")
+    assert verdict(project) == "pass"
+    project("review", "retract", FIRST, "--by", "deputy")
+    assert verdict(project) == "fail"
