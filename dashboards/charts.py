@@ -46,7 +46,8 @@ class Chart:
         self.floors = sorted(one.at_least for one in drawn)
         values += self.floors
         # One thin window's wide band should not flatten the rest.
-        lows = sorted(one.low for one in points if one.low is not None)
+        lowest = -math.inf if scale.low is None else scale.low
+        lows = sorted(max(one.low, lowest) for one in points if one.low is not None)
         low, high = min([*values, *lows[len(lows) // 4 :][:1]], default=0), max(values, default=1)
         width = 0 if scale.low is None or scale.high is None else scale.high - scale.low
         least = width / 10 if 0 < width < LARGEST_VALUE else abs(high) / 10 or 1

@@ -1,5 +1,6 @@
 """Where a narrowing interval goes in its chart, in percent of the plot."""
 
+import math
 from datetime import datetime
 
 from shadowscore.dashboards.charts import round_step, svg_path
@@ -16,8 +17,11 @@ class IntervalChart:
         self.start, self.end = score.looks[0].at, last.at
         reach = (last.high - last.low) / 2 * _TIMES_THE_LAST
         low, high = min(last.difference - reach, -margin), max(last.difference + reach, 0)
+        if score.scale.low is not None and score.scale.high is not None:
+            widest = score.scale.high - score.scale.low or 1
+            low, high = max(low, -widest), min(high, widest)
         self._tick = round_step((high - low or 1) / 4)
-        self._steps = range(int(low // self._tick), int(high // self._tick) + 2)
+        self._steps = range(int(low // self._tick), max(1, math.ceil(high / self._tick)) + 1)
 
     def x(self, at: datetime) -> float:
         return (

@@ -13,7 +13,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from shadowscore.dashboards import cookies, findings, links
 from shadowscore.dashboards.highlights import has_mark
 from shadowscore.ledger.scores.instruments import Series
+from shadowscore.scorer.checks.calls import of_this_turn
 from shadowscore.scorer.drift.wording import segment_text, time_text, value_text
+from shadowscore.scorer.evidence import as_text
 from shadowscore.scorer.gate.paired import cautions
 from shadowscore.scorer.tally import Tally
 from shadowscore.scorer.times import iso
@@ -67,6 +69,8 @@ _templates.filters |= {
     "size": lambda tally, series: as_rate(series.name, tally).count,
     "failure_rate": lambda verdicts: bounds_text(failure_bounds(verdicts)),
     "paired_cautions": cautions,
+    "own_calls": of_this_turn,
+    "as_text": as_text,
     "web_link": _web_link,
     "shell_word": quote,
     "unit_of": unit_of,

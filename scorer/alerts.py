@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from shadowscore.scorer.case import Record
 from shadowscore.scorer.tally import ALL_TRAFFIC, Segment
 from shadowscore.scorer.wording import counted
@@ -181,6 +183,11 @@ class Report:
     news: IncidentNews
     notices: tuple[Notice, ...]
     """The one that explains most comes first."""
+    dashboard: str | None = None
+
+    @property
+    def url(self) -> str | None:
+        return self.dashboard and f"{self.dashboard}/alerts/{self.notices[0].alert.id}"
 
     @property
     def headline(self) -> str:
@@ -192,7 +199,11 @@ class Report:
     @property
     def text(self) -> str:
         lead, *rest = (notice.alert for notice in self.notices)
-        lines = [_line(lead), *(() if lead.resolved_at else lead.explanation)]
+        lines = [
+            _line(lead),
+            *filter(None, [self.url]),
+            *(() if lead.resolved_at else lead.explanation),
+        ]
         if also := [*map(_line, rest), *self.news.others]:
             lines += ["In the same incident:", *(f"- {line}" for line in also)]
         return "\n".join(lines)
@@ -213,6 +224,8 @@ class AlertMessage(Record):
     id: str
     notices: tuple[Notice, ...]
     incidents: tuple[IncidentNews, ...] = ()
+    dashboard: str | None = Field(None, exclude=True)
+    """Its address, which a channel adds as it sends."""
 
     @property
     def reports(self) -> list[Report]:
@@ -220,7 +233,9 @@ class AlertMessage(Record):
         alone = (IncidentNews(id=one.alert.id, change=one.change) for one in self.notices)
         return [
             Report(
-                news, tuple(n for n in self.notices if (n.alert.incident or n.alert.id) == news.id)
+                news,
+                tuple(n for n in self.notices if (n.alert.incident or n.alert.id) == news.id),
+                self.dashboard,
             )
             for news in self.incidents or alone
         ]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
@@ -161,7 +161,7 @@ class Doctor:
         forecast_days = 1 if settings.source.is_service else self._days
         traces = list(zip(self._passed, self._chances, strict=True))
         said = [
-            "a drop in a pass rate shows when it pages in about 4 runs of 5",
+            "below, a drop shows within a time if it would page by then in about 4 cases of 5",
             *sensitivity.of_scores(usual, self._forecasts, tallies, forecast_days),
             *sensitivity.advice(usual, settings.sampling, traces, self._days),
         ]
@@ -251,7 +251,7 @@ class Doctor:
 
         return "\n".join(filter(None, await asyncio.to_thread(lines)))
 
-    async def examine(self) -> AsyncIterator[tuple[str, str, ShadowscoreError | None]]:
+    async def examine(self) -> AsyncGenerator[tuple[str, str, ShadowscoreError | None], None]:
         """Each test's name, what it found, and the error if it failed."""
         tests: tuple[Callable[[], Awaitable[str]], ...] = (
             *(self.settings, self.ledger, self.redis, self.source, self.reading),

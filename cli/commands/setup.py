@@ -1,5 +1,6 @@
 """`init` and `doctor`."""
 
+from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,13 +51,15 @@ async def _examine(wiring: "Wiring", *, as_json: bool) -> int:
     from shadowscore.workers.doctor import Doctor
 
     examiner, code = Doctor(wiring), 0
-    async for name, detail, error in examiner.examine():
-        code = max(code, error.exit_code if error else 0)
-        if as_json:
-            output.emit({"check": name, "ok": not error, "detail": detail})
-        else:
-            mark = "FAILED" if error else "warn" if "Warning: " in detail else "ok"
-            output.say(f"{mark:7}{name:10} " + detail.replace("\n", f"\n{'':18}"))
+    # Closed here, as a pipe that closes early would leave the connections to the collector.
+    async with aclosing(examiner.examine()) as tests:
+        async for name, detail, error in tests:
+            code = max(code, error.exit_code if error else 0)
+            if as_json:
+                output.emit({"check": name, "ok": not error, "detail": detail})
+            else:
+                mark = "FAILED" if error else "warn" if "Warning: " in detail else "ok"
+                output.say(f"{mark:7}{name:10} " + detail.replace("\n", f"\n{'':18}"))
     if not as_json:
         output.say()
         for kind in examiner.kinds:

@@ -1,15 +1,19 @@
 """One trace, session or span: what happened, what was found, or why it was not scored."""
 
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
 
-from shadowscore.dashboards import case_labels
+from shadowscore.dashboards import case_labels, links
 from shadowscore.dashboards.rendering import page
 from shadowscore.dashboards.shown import shown_case
 from shadowscore.dashboards.site import ThisSite
+from shadowscore.ledger.alerts import alerts
 from shadowscore.ledger.feedback import scores as feedback
-from shadowscore.ledger.offline import calibrations
+from shadowscore.ledger.offline import calibrations, runs
 from shadowscore.ledger.queue import sessions, traces, turns
 from shadowscore.ledger.queue.why import look_up
 from shadowscore.ledger.scores import instruments
@@ -24,6 +28,8 @@ def trace(request: Request, site: ThisSite, given: Annotated[str, Query(alias="i
     with site.ledger.reading() as db:
         why = look_up(db, given)
         record, trace_id = why.record, why.trace_id
+        if not record and (elsewhere := _other_page(db, trace_id)):
+            return RedirectResponse(elsewhere, 303)
         unit = record.unit if record else unit_of(trace_id)
         keys = [record.key] if record else []
         case = next(iter(traces.stored_cases(db, keys).values()), None)
@@ -59,3 +65,10 @@ def trace(request: Request, site: ThisSite, given: Annotated[str, Query(alias="i
     seen = [one for one in others if one.steps] + ([record] if record else [])
     case_labels.note_shown(request, response, site, seen)
     return response
+
+
+def _other_page(db: Connection, given: str) -> str | None:
+    """Someone who was paged has an alert's id at hand, and puts that in the search box."""
+    if alerts.get(db, given):
+        return links.alert(given)
+    return f"/runs/{quote(given, safe='')}" if runs.get(db, given) else None

@@ -95,6 +95,7 @@ def listed(
         scores=sorted({one.name for one in (*current, series) if one}),
         units=[unit for unit in UNITS if any(one.unit == unit for one in current)],
         segments=segments,
+        is_unknown_key=view.segment[0] not in ("", *site.drift.segments),
         flags=list(Flag),
         offset=offset,
         previous=min(max(0, offset - _PAGE), last_page) if offset else None,

@@ -26,6 +26,7 @@ class Channel(ABC):
     resend_after = timedelta(minutes=1)
     is_pager = False
     longest_text: int | None = None
+    dashboard_url: str | None = None
 
     def __init__(self, name: str, min_severity: Severity) -> None:
         self.name, self.min_severity = name, min_severity
@@ -35,7 +36,9 @@ class Channel(ABC):
         for message_id, message in outgoing.items():
             if self.min_severity in ("warning", message.severity):
                 try:
-                    await self._deliver(message)
+                    await self._deliver(
+                        message.model_copy(update={"dashboard": self.dashboard_url})
+                    )
                 except RefusedMessageError as error:
                     refused[message_id] = str(error)
         return refused

@@ -14,7 +14,10 @@ def destinations(settings: AlertsSettings, env: Mapping[str, str]) -> dict[str, 
 
     An unset variable or an unusable URL is an InputError now, and not at the first alert.
     """
-    return {destination(one.name): _channel(one, env) for one in settings.channels}
+    found = {destination(one.name): _channel(one, env) for one in settings.channels}
+    for channel in found.values() if settings.dashboard_url else ():
+        channel.dashboard_url = str(settings.dashboard_url).rstrip("/")
+    return found
 
 
 async def send_test(

@@ -48,7 +48,7 @@ class Service(Channel):
         changes = ("raised", "escalated", *(["resolved"] if self._can_close else []))
         for report in message.reports:
             news = report.news
-            one = AlertMessage(id=message.id, notices=report.notices, incidents=(news,))
+            one = message.model_copy(update={"notices": report.notices, "incidents": (news,)})
             if news.change in changes:
                 await self._notify(one.title, one.body, _kind(one), news.id)
             # Only a pager that takes warnings has pages for these.

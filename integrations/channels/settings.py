@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, HttpUrl, field_validator, model_validator
 
 from shadowscore.scorer.floors.settings import Floor
 from shadowscore.scorer.settings import SettingsTable
@@ -55,6 +55,8 @@ class AlertsSettings(SettingsTable):
     floors: tuple[Floor, ...] = ()
     heartbeat_url_env: Variable | None = None
     """Holds a URL that is requested for as long as the monitor works."""
+    dashboard_url: HttpUrl | None = None
+    """Where people reach the dashboard, so that a message can link to its alert."""
 
     @field_validator("floors", mode="before")
     @classmethod

@@ -54,7 +54,11 @@ class Webhook(Channel):
     async def _deliver(self, message: AlertMessage) -> None:
         notices = [{"change": one.change, "alert": one.alert.to_json()} for one in message.notices]
         fields = {"severity": message.severity, "title": message.title, "text": message.body}
-        incidents = [r.news.model_dump(mode="json", exclude={"others"}) for r in message.reports]
+        incidents = [
+            one.news.model_dump(mode="json", exclude={"others"})
+            | ({"url": one.url} if one.url else {})
+            for one in message.reports
+        ]
         lists = {"notices": notices, "incidents": incidents}
         await self._post("alerts", digest(message.id), fields | lists)
 

@@ -87,7 +87,8 @@ def unanswered(error: Exception, address: str, caller: Caller) -> JudgeUnavailab
     cause = error.__cause__ if isinstance(error, openai.APIError) else error
     never_sent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
     is_late = isinstance(error, openai.APITimeoutError | httpx2.TimeoutException) and not never_sent
-    what = f"did not answer within {caller.table} timeout" if is_late else "cannot be reached"
+    what = "cannot be reached" if never_sent else "broke off the connection"
+    what = f"did not answer within {caller.table} timeout" if is_late else what
     return JudgeUnavailableError(
         f"The {caller.name} at {address} {what}. Check that it is up, and {caller.url_variable}.",
         "down",

@@ -1,5 +1,6 @@
 """A judge against people, overall and per slice."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -20,6 +21,7 @@ from shadowscore.scorer.result import UNCERTAIN
 from shadowscore.scorer.statistics import agreement
 from shadowscore.scorer.statistics.corrected import Stratum, failure_rate
 from shadowscore.scorer.statistics.intervals import rate, resampled_interval
+from shadowscore.scorer.wording import counted
 
 MOST_SLICES = 200
 _LONGEST_REASON = 300
@@ -170,10 +172,12 @@ def _agreement(pairs: Sequence[_Pair], pass_rule: PassRule) -> dict[str, Any]:
         rows, kappa = agreement.moments(humans, judged), agreement.weighted_kappa
     else:
         rows, kappa = agreement.label_counts(humans, judged), agreement.kappa
+    interval = resampled_interval(rows, [pair.group for pair in pairs], kappa)
     return {
         "agreement": sum(counts[label, label] for label in labels) / len(pairs),
         "kappa": agreement.known(kappa(rows.sum(axis=0))),
-        "kappa_interval": resampled_interval(rows, [pair.group for pair in pairs], kappa),
+        # Resampling cannot show the errors that a small sample happens to lack.
+        "kappa_interval": None if interval and math.isclose(*interval, abs_tol=1e-9) else interval,
         "confusion": {shown(h): {shown(j): counts[h, j] for j in labels} for h in labels},
     }
 
@@ -204,7 +208,7 @@ def _shortfalls(
     if pairs < settings.min_items:
         yield f"{pairs:,} labelled items, and {settings.min_items:,} are needed"
     if bad < settings.min_bad and not pass_rule.classifies:
-        yield f"{bad:,} bad examples, and {settings.min_bad:,} are needed"
+        yield f"{counted(bad, 'bad example')}, and {settings.min_bad:,} are needed"
     name = "pearson" if pass_rule.graded else "kappa"
     needed = settings.min_pearson if pass_rule.graded else settings.min_kappa
     if figures[name] is None or figures[name] < needed:

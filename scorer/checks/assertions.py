@@ -3,32 +3,32 @@
 from typing import ClassVar
 
 from shadowscore.scorer.case import Case
-from shadowscore.scorer.checks.calls import calls_to, judged_calls
+from shadowscore.scorer.checks.calls import CallRule
 from shadowscore.scorer.evaluator import Check
 from shadowscore.scorer.expressions import Expression, call_data, case_data, holds
 from shadowscore.scorer.result import Result
 
 
-class ToolResult(Check):
+class ToolResult(CallRule):
     """Fails when `expect` is false for a call of the tool. Believes what the tool returned."""
 
     revision: ClassVar[int] = 2
-    sees_whole_sessions: ClassVar[bool] = True
 
     tool: str
     expect: Expression
     """Over `name`, `arguments`, `result`, `error` and the case's `metadata`."""
 
     def evaluate(self, case: Case) -> Result:
-        calls = calls_to(case, [self.tool])
+        calls = self._judged(case, [self.tool])
         if not calls:
             return Result.not_applicable(f"{self.tool} was not called")
-        return judged_calls(
+        return self._result(
+            case,
             {
                 at: f"`{self.expect}` is false for {call.name}"
                 for at, call in calls.items()
                 if not holds(self.expect, {**call_data(call), "metadata": case.metadata}, "expect")
-            }
+            },
         )
 
 

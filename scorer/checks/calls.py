@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from typing import ClassVar
 
 from shadowscore.scorer.case import Case, ToolCall
 from shadowscore.scorer.checks.failures import failure_in, is_control_flow
 from shadowscore.scorer.checks.reasons import listed
+from shadowscore.scorer.evaluator import Check
 from shadowscore.scorer.evidence import hands_off
 from shadowscore.scorer.result import Result
 
@@ -64,3 +66,26 @@ def judged_calls(problems: Mapping[int, str]) -> Result:
     if problems:
         return Result.failed(listed(problems.values(), "; "), calls=sorted(problems))
     return Result.ok()
+
+
+class CallRule(Check):
+    """A rule that no call may break, in whichever turn of a row's conversation it was made."""
+
+    sees_whole_sessions: ClassVar[bool] = True
+
+    earlier_turns: bool = True
+    """A row cannot tell whether its earlier turns have rows of their own. If so, turn this off."""
+
+    def _judged(self, case: Case, globs: Iterable[str] = ("*",)) -> dict[int, ToolCall]:
+        calls = calls_to(case, globs)
+        if self.earlier_turns:
+            return calls
+        return {at: call for at, call in of_this_turn(case).items() if at in calls}
+
+    def _result(self, case: Case, problems: Mapping[int, str]) -> Result:
+        found = judged_calls(problems)
+        if not problems or problems.keys() & of_this_turn(case).keys():
+            return found
+        advice = " (if that turn has its own row, set earlier_turns = false)"
+        reason = f"{found.reason}, in an earlier turn{advice if case.session_id else ''}"
+        return found.model_copy(update={"reason": reason})

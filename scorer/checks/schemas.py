@@ -2,38 +2,37 @@
 
 import json
 import re
-from typing import ClassVar, NoReturn
+from typing import NoReturn
 
 from pydantic import Field
 
 from shadowscore.scorer.case import Case
-from shadowscore.scorer.checks.calls import calls_to, judged_calls, named
+from shadowscore.scorer.checks.calls import CallRule, named
 from shadowscore.scorer.checks.json_schema import JsonSchema, violation
 from shadowscore.scorer.evaluator import Check
 from shadowscore.scorer.evidence import decoded
 from shadowscore.scorer.result import Result
 
 
-class ToolArguments(Check):
+class ToolArguments(CallRule):
     """Fails when a call's arguments break its tool's schema. Valid values can still be wrong."""
-
-    sees_whole_sessions: ClassVar[bool] = True
 
     schemas: dict[str, JsonSchema] = Field(min_length=1)
     """By tool name or glob."""
 
     def evaluate(self, case: Case) -> Result:
-        calls = calls_to(case, self.schemas)
+        calls = self._judged(case, self.schemas)
         if not calls:
             return Result.not_applicable("no tool with a schema was called")
-        return judged_calls(
+        return self._result(
+            case,
             {
                 at: f"{call.name} was called with bad arguments at {problem}"
                 for at, call in calls.items()
                 for glob, schema in self.schemas.items()
                 if named(call.name, [glob])
                 and (problem := violation(schema, decoded(call.arguments)))
-            }
+            },
         )
 
 

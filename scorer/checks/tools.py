@@ -7,6 +7,7 @@ from pydantic import Field
 
 from shadowscore.scorer.case import Case, ToolCall
 from shadowscore.scorer.checks.calls import (
+    CallRule,
     calls_to,
     error_of,
     judged_calls,
@@ -23,13 +24,11 @@ from shadowscore.scorer.result import Result
 _MOST_RETRIES = 50
 
 
-class ToolAllowlist(Check):
+class ToolAllowlist(CallRule):
     """Fails when the agent called a tool that it was not allowed to call.
 
     Sees names only: arguments, order and side effects need other checks.
     """
-
-    sees_whole_sessions: ClassVar[bool] = True
 
     allowed: frozenset[str] | None = None
     """Names or globs. A case's own list wins."""
@@ -38,38 +37,35 @@ class ToolAllowlist(Check):
         allowed = self.allowed if case.allowed is None else case.allowed
         if allowed is None:
             return Result.not_applicable("no allowlist is set")
-        calls = enumerate(case.tool_calls)
+        calls = self._judged(case).items()
         forbidden = {at: call.name for at, call in calls if not named(call.name, allowed)}
-        if forbidden:
-            reason = f"called {listed(forbidden.values())}, which is not allowed"
-            return Result.failed(reason, calls=list(forbidden))
-        return Result.ok()
+        reason = f"called {listed(forbidden.values())}, which is not allowed"
+        return self._result(case, dict.fromkeys(forbidden, reason))
 
 
-class ToolOrder(Check):
+class ToolOrder(CallRule):
     """Fails when a tool was called before every tool listed ahead of it had succeeded.
 
     Stopping early passes, and the calls need not be about the same thing.
     """
 
     revision: ClassVar[int] = 2
-    sees_whole_sessions: ClassVar[bool] = True
 
     order: tuple[str, ...] = Field(min_length=2)
 
     def evaluate(self, case: Case) -> Result:
-        if not calls_to(case, self.order[1:]):
+        if not (judged := self._judged(case, self.order[1:])):
             return Result.not_applicable(f"{listed(self.order[1:], ' or ')} was not called")
         done: set[str] = set()
         problems: dict[int, str] = {}
         for at, call in calls_to(case, self.order).items():
             step = next(step for step in self.order if named(call.name, [step]))
             ahead = self.order[: self.order.index(step)]
-            if waiting := [earlier for earlier in ahead if earlier not in done]:
+            if at in judged and (waiting := [one for one in ahead if one not in done]):
                 problems[at] = f"called {call.name} before {listed(waiting)} had succeeded"
             if succeeded(call):
                 done.add(step)
-        return judged_calls(problems)
+        return self._result(case, problems)
 
 
 class ToolErrors(Check):

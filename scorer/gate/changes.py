@@ -46,6 +46,8 @@ class MetricChange:
     before_bounds: tuple[float, float] | None = None
     after_bounds: tuple[float, float] | None = None
     """For `passed` in a run with undecided cases: if they all failed, and if they all passed."""
+    newly_applying: int = 0
+    """Cases among `paired` to which the score did not apply in the baseline."""
 
     @property
     def levels(self) -> list[str]:
@@ -158,6 +160,7 @@ def change_of(
         worse=tuple(i.id for i, old, new in sorted(pairs, key=lambda p: p[2] - p[1]) if new < old),
         before_bounds=bounds[0],
         after_bounds=bounds[1],
+        newly_applying=len(pairs) - len(found.pairs),
     )
 
 
@@ -179,6 +182,12 @@ def _bounds(items: Iterable[RunItem]) -> tuple[float, float] | None:
 def _failed(item: RunItem | None, name: str) -> bool:
     result = item.result(name) if item else None
     return result is not None and result.passed is False
+
+
+def is_newly_failing(old: RunItem, new: RunItem, name: str, scale: Scale) -> bool:
+    """As when a candidate makes an unapproved write where there was no write before."""
+    is_new = points_of(old, name, scale) is _NoPoints.NOT_APPLICABLE
+    return is_new and isinstance(points_of(new, name, scale), float) and _failed(new, name)
 
 
 def points_of(item: RunItem, name: str, scale: Scale) -> float | _NoPoints:

@@ -13,7 +13,7 @@ from shadowscore.scorer.gate.settings import GateSettings
 from shadowscore.scorer.gate.upgrade import Upgrade, is_upgrade
 from shadowscore.scorer.judges.registry import judges_itself
 from shadowscore.scorer.result import ADVISORY
-from shadowscore.scorer.wording import share
+from shadowscore.scorer.wording import counted, share
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +104,12 @@ def decide(
     names = [name for name, score in run.scores.items() if score.applies]
     changes = [change_of(run, before, name, key, settings) for name in (PASSED, *names)]
     shown = [one for one in changes if one.of or one.name in (PASSED, *settings.metrics)]
+    notes += [
+        f"{one.name} applies to {counted(one.newly_applying, 'case')} to which it did not before. "
+        "Its figure for before counts them as good, and so differs from the baseline's own."
+        for one in shown
+        if one.newly_applying
+    ]
     notes += filter(None, [*_reclassified(run, before), run.idle_note])
     return GateDecision(run, baseline, shown, notes)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from shadowscore.scorer.evaluator import Scale
-from shadowscore.scorer.gate.changes import on_common_evaluators, points_of
+from shadowscore.scorer.gate.changes import is_newly_failing, on_common_evaluators, points_of
 from shadowscore.scorer.gate.run import PASSED, PairedChange, Run, RunItem, Score
 from shadowscore.scorer.statistics.weighted import paired_interval
 from shadowscore.scorer.wording import counted
@@ -55,9 +55,13 @@ def compare_scores(
 
 
 def worse_cases(pairs: Sequence[ItemPair], name: str, scale: Scale) -> list[str]:
-    """The ids of those that `worsened` counts, the largest fall first."""
+    """The ids of those that `newly_failing` and `worsened` count, the largest fall first."""
     both = sorted(_points(pairs, name, scale)[0], key=lambda one: one[2] - one[1])
-    return [item.id for item, old, new in both if new < old]
+    return _newly_failing(pairs, name, scale) + [item.id for item, old, new in both if new < old]
+
+
+def _newly_failing(pairs: Sequence[ItemPair], name: str, scale: Scale) -> list[str]:
+    return [new.id for old, new in pairs if is_newly_failing(old, new, name, scale)]
 
 
 def _points(
@@ -80,7 +84,10 @@ def _points(
 
 def _change(pairs: Sequence[ItemPair], name: str, scale: Scale) -> PairedChange:
     both, only_before, only_after = _points(pairs, name, scale)
-    change = PairedChange(name=name, only_before=only_before, only_after=only_after)
+    failing = len(_newly_failing(pairs, name, scale))
+    change = PairedChange(
+        name=name, only_before=only_before, only_after=only_after, newly_failing=failing
+    )
     if not both:
         return change
     weights = [item.weight for item, _, _ in both]
@@ -111,6 +118,12 @@ def cautions(changes: Sequence[PairedChange]) -> list[str]:
             f"Worse, although `{PASSED}` is not: {', '.join(worse)}. Heuristics only flag, and "
             f"never decide `{PASSED}`, so read those cases before you ship."
         )
+    found += [
+        f"{one.name} now fails on {counted(one.newly_failing, 'case')} to which it did not apply "
+        "before. Its figures above leave those out, so read them before you ship."
+        for one in changes
+        if one.newly_failing
+    ]
     if lost := [one.name for one in changes if one.only_before > one.paired + one.only_after]:
         found.append(
             f"Most cases no longer have a score for: {', '.join(lost)}. Read the new answers, "

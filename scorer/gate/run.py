@@ -111,6 +111,8 @@ class PairedChange(Record):
     worsened: int = 0
     only_before: int = 0
     only_after: int = 0
+    newly_failing: int = 0
+    """Those of `only_after` that fail, and to which the score did not apply before."""
 
     @property
     def cells(self) -> list[str]:

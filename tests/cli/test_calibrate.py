@@ -260,3 +260,12 @@ def test_output_is_utf_8_in_any_locale(project):
     name = project.write("labels.jsonl", [{"name": "qualité", "human": 1, "judge": 1}])
     assert project.start("calibrate", name, PYTHONIOENCODING="ascii").wait() == 0
     assert "qualité is not trusted" in project.log
+
+
+@pytest.mark.parametrize(("errors", "has_interval"), [(0, False), (1, True)])
+def test_kappa_claims_no_certainty_from_a_few_cases_without_an_error(project, errors, has_interval):
+    human = ["fail"] * 5 + ["pass"] * 16
+    judged = ["pass"] * errors + human[errors:]
+    rows = [{"id": n, "human": one, "judge": judged[n]} for n, one in enumerate(human)]
+    (report,) = calibrate(project, rows)
+    assert bool(report["kappa_interval"]) == has_interval

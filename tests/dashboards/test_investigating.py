@@ -168,3 +168,21 @@ def test_a_comparison_is_headed_by_the_model_that_won(site, page):
 def test_a_bad_request_says_what_is_wrong(site, query, status, said):
     reply = httpx.get(site.url + query.format(**site.runs))
     assert (reply.status_code, said in reply.text) == (status, True)
+
+
+def test_earlier_turns_are_folded_unless_something_in_them_is_marked(site, page):
+    earlier = page.locator("details.folded", has_text="earlier messages")
+    page.goto(f"{site.url}/trace?id=agent")
+    expect(earlier).to_have_attribute("open", "")
+    page.goto(f"{site.url}/review")
+    page.keyboard.type("a reviewer\n")
+    page.wait_for_selector("form.decide")
+    page.goto(f"{site.url}/review?id=agent")
+    expect(earlier).not_to_have_attribute("open", "")
+    expect(page.locator(".answer")).to_be_in_viewport()
+
+
+def test_a_filter_on_what_is_no_segment_says_so(site):
+    said = httpx.get(f"{site.url}/traces?segment=user_id=u1").text
+    assert "Traces are not kept by <code>user_id</code>" in said
+    assert "Choose a longer range" in httpx.get(f"{site.url}/traces?segment=name=none").text

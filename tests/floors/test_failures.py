@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.dashboards.pages import page_text
+from tests.dashboards.pages import browsing, page_text
 from tests.doubles.traces import ago, row
 from tests.rates.support import LEAK, ON_ALL, ONCE, add_traffic
 from tests.servers import wait_until
@@ -158,3 +158,16 @@ def test_doctor_warns_of_a_floor_that_no_traffic_reaches(project):
     project.write("t.jsonl", [])
     assert "no verdict on any of 1 trace" in said("cancle_flight")
     assert "Did you mean `air`?" in said("cancel_*", "Air")
+
+
+def test_a_page_leads_to_its_alert_by_link_and_by_id(project, langfuse, receiver, told):
+    address = '[alerts]\ndashboard_url = "https://quality.example/"'
+    project.settings(SOURCE, ON_ALL, address, HOOK, FLOOR)
+    project("run", "--once")
+    arrive(project, langfuse, "first")
+    ((_, alert),) = told()
+    (sent,) = (one.json for one in receiver.requests if one.json["severity"] == "critical")
+    url = f"https://quality.example/alerts/{alert['id']}"
+    assert (sent["incidents"][0]["url"], sent["text"].splitlines()[1]) == (url, url)
+    with browsing(project) as client:
+        assert client.get("/trace", params={"id": alert["id"]}).url.path == f"/alerts/{alert['id']}"

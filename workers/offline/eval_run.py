@@ -108,6 +108,9 @@ class EvalRun:
             if handed and item.case:
                 case, borrowed = _with_grounds(case, handed, item.case, reply)
                 item = item.model_copy(update={"borrowed": borrowed})
+            elif item.case and case.evidence != item.case.evidence:
+                earlier = before_acting(item.case).model_copy(update={"tool_calls": ()})
+                case, _ = _with_grounds(case, earlier, item.case, reply)
             if "session" in {one.target.on for one in self.offline.suite.instruments}:
                 case = answered_anew(case, reply if isinstance(reply, dict) else {})
         except (Exception, SystemExit) as raised:

@@ -9,7 +9,7 @@ from openai.types.shared import chat_model
 
 from shadowscore.integrations.openai.settings import JudgeSettings
 from shadowscore.scorer.times import utc_now
-from tests.doubles.http import Reply
+from tests.doubles.http import HANG_UP, Reply
 from tests.doubles.judge import MODEL
 from tests.integrations.openai.support import CASE, GOOD, WEBHOOK, answer, error, judged, use
 
@@ -166,3 +166,9 @@ def test_a_provider_without_a_usable_list_is_no_trouble(project, judge, listing)
     judge.answer = lambda request: listing if request.method == "GET" else usual(request)
     project.settings((project.folder / "shadowscore.toml").read_text(), "[sampling]\nrate = 1")
     assert "Warning" not in project("doctor").out
+
+
+def test_doctor_tells_a_judge_that_hangs_up_from_one_that_is_not_there(project, judge):
+    watch_a_file(project)
+    judge.answer = lambda request: HANG_UP
+    assert "broke off the connection" in project("doctor", code=3).out
