@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import aiohttp
 import httpx2
 import openai
 
@@ -85,10 +86,13 @@ def as_outage(
 
 def unanswered(error: Exception, address: str, caller: Caller) -> JudgeUnavailableError:
     cause = error.__cause__ if isinstance(error, openai.APIError) else error
-    never_sent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-    is_late = isinstance(error, openai.APITimeoutError | httpx2.TimeoutException) and not never_sent
+    # The SDK's aiohttp transport reports a server that hung up as a failure to connect.
+    has_hung_up = isinstance(cause and cause.__cause__, aiohttp.ServerDisconnectedError)
+    never_sent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) and not has_hung_up
     what = "cannot be reached" if never_sent else "broke off the connection"
-    what = f"did not answer within {caller.table} timeout" if is_late else what
+    is_timeout = isinstance(error, openai.APITimeoutError | httpx2.TimeoutException)
+    if is_timeout and not (never_sent or has_hung_up):
+        what = f"did not answer within {caller.table} timeout"
     return JudgeUnavailableError(
         f"The {caller.name} at {address} {what}. Check that it is up, and {caller.url_variable}.",
         "down",
