@@ -186,3 +186,17 @@ def test_a_filter_on_what_is_no_segment_says_so(site):
     said = httpx.get(f"{site.url}/traces?segment=user_id=u1").text
     assert "Traces are not kept by <code>user_id</code>" in said
     assert "Choose a longer range" in httpx.get(f"{site.url}/traces?segment=name=none").text
+
+
+def test_a_runs_table_needs_no_sideways_scrolling_on_a_phone(site, page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(f"{site.url}/runs")
+    page.locator("td a").first.click()
+    page.wait_for_selector("#changes table")
+    assert page.locator("#changes .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_command_in_a_message_is_shown_as_code(site, page):
+    page.goto(site.url)
+    note = page.locator("p.card", has_text="Still learning")
+    expect(note.locator("code")).to_have_text("shadowscore run --since 7d")
