@@ -47,7 +47,7 @@ def test_a_judge_that_refuses_gives_bounds_and_not_a_failure_rate_of_100(project
     project.write("t.jsonl", cases())
     project("run", "--once")
     overview = page_text(project, "/")
-    assert "Failure rate, as judged 2.0% to 100.0% 2 of 100 failed" in overview
+    assert "Failure rate, as judged 2.0% to 100.0% 2 of 100 sampled traces failed" in overview
     assert "0.0% to 98.0% on 100 results" in page_text(project, "/score?name=trace.passed")
     gauges = re.findall(
         r'score_(mean\w*){[^}]*"trace.passed"[^}]*} (\S+)', page_text(project, "/metrics")
@@ -85,10 +85,10 @@ def test_a_trace_that_was_scored_twice_counts_once(project):
     project("run", "--once")
     project.settings(SOURCE, "[evaluators.answered]\n[evaluators.leaks]")
     project("rescore", "--since", "1d")
-    assert "20.0% 2 of 10 failed" in page_text(project, "/")
+    assert "20.0% 2 of 10 sampled traces failed" in page_text(project, "/")
     project.write("t.jsonl", cases(20))
     project("run", "--once")
-    assert "10.0% 2 of 20 failed" in page_text(project, "/")
+    assert "10.0% 2 of 20 sampled traces failed" in page_text(project, "/")
 
 
 def run_of(project, name, rows):

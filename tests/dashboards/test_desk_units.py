@@ -150,8 +150,9 @@ def test_disputes_are_counted_and_settled_unit_by_unit(desk):
     assert case_id(desk.get("/review/disputes?unit=session&at=1").text) == IDS["session"]
     assert case_id(desk.get("/review/disputes?unit=span").text) == IDS["span"]
     decision = {"trace_id": IDS["session"], "score": "intent", "answer": "other"}
-    assert "bob gave one of these labels" in post(desk, "/review/disputes", 409, **decision)
+    assert "One of these labels is mine" in markup
     post(desk, "/review/name", name="lead")
+    assert "One of these labels is mine" not in desk.get("/review/disputes").text
     assert case_id(post(desk, "/review/disputes", **decision)) == IDS["span"]
 
 

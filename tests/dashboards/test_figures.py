@@ -306,7 +306,7 @@ def test_a_trial_is_not_passed_off_as_the_live_scores(project, server, request):
     with figures.site_of(project) as app.state.site:
         page.goto(url)
         tile = page.locator(".tiles .card").first
-        expect(tile).to_contain_text("1 of 6 failed")
+        expect(tile).to_contain_text("1 of 6 sampled traces failed")
         tile.get_by_role("link", name="6").first.click()
         assert listed(page) == [5, 0, 1, 2, 3, 4]
         page.goto(f"{url}/score?name=rule")

@@ -45,8 +45,8 @@ def _scored(project, langfuse, judge):
 
 def test_a_series_is_worded_by_its_unit(project):
     overview = page_text(project, "/")
-    assert "Failure rate of sessions, as judged 25.0% 1 of 4 sessions failed" in overview
-    assert "Failure rate of spans, as judged 0.0% 0 of 8 spans failed" in overview
+    assert "Failure rate of sessions, as judged 25.0% 1 of 4 sampled sessions failed" in overview
+    assert "Failure rate of spans, as judged 0.0% 0 of 8 sampled spans failed" in overview
     assert "75.0% on 4 sessions" in overview
     assert "Sessions without a flag" in overview
     assert "Sessions that passed" not in overview

@@ -180,7 +180,7 @@ def test_pages_and_commands_show_incidents_and_end_snoozes_and_accepts(project):
     assert "In the same incident:\n    b  critical  b got worse" in shown
     assert "To end it: shadowscore alerts unsnooze b" in shown
     text = page_text(project, "/alerts")
-    assert "with 1 other alert" in text
+    assert "With 1 other alert: b got worse" in text
     assert "b got worse : snoozed by kim until" in text
     assert project("alerts", "unsnooze", "a", "--by", "lee", "--json").json["snoozed_until"] is None
     with browsing(project) as client:

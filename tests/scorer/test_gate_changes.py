@@ -30,7 +30,9 @@ def changed(items, **settings):
 def test_cases_of_one_group_count_as_one_in_the_interval():
     items = [RunItem(id=str(n), group=f"manual {n % 4}", passed=n % 4 > 0) for n in range(40)]
     found, expected = changed(items), stats.ttest_1samp([-100, 0, 0, 0], 0).confidence_interval()
-    assert (found.low, found.high) == pytest.approx(tuple(expected))
+    assert found.high == pytest.approx(expected.high)
+    # No score out of 100 can fall by more.
+    assert expected.low < found.low == -100
 
 
 def test_a_level_overall_verdict_does_not_hide_fallen_or_vanished_scores():
