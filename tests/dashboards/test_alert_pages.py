@@ -90,3 +90,15 @@ def test_a_drop_is_drawn_falling_and_each_count_opens_its_traces(alert_urls, pag
     assert heights(page)[-1] < heights(page)[0]
     page.get_by_role("row", name='name "search"').get_by_role("link", name="240").click()
     expect(page.locator("main")).to_contain_text("240 traces")
+
+
+@pytest.mark.parametrize(
+    ("alert", "own"), [(("unscored", "figures"), "billing"), (("score_drop", "figures"), "chat")]
+)
+def test_the_alerts_own_segment_heads_the_table_and_all_traffic_follows(
+    alert_urls, page, alert, own
+):
+    page.goto(alert_urls[alert])
+    rows = page.get_by_role("table").filter(has_text="explains it").locator("tbody tr")
+    expect(rows.nth(0)).to_contain_text(f'name "{own}"')
+    expect(rows.nth(1)).to_contain_text("all traffic")

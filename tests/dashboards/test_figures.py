@@ -192,7 +192,9 @@ def test_the_funnel_and_the_badges_follow_the_filter_and_rates_say_their_kind(ur
     rate = sum(weight[n] for n in failed) / sum(weight.values())
     tile = page.locator(".tiles .card").first
     expect(tile).to_contain_text(re.compile(f"{rate:.1%} to .*% weighted"))
-    expect(tile).to_contain_text(f"By plain count, {len(failed)} of {len(SAMPLED)} sampled traces failed")
+    expect(tile).to_contain_text(
+        f"By plain count, {len(failed)} of {len(SAMPLED)} sampled traces failed"
+    )
 
     page.goto(f"{url}/?segment=release=a")
     expect(card).to_contain_text('warning in name "refund"')
