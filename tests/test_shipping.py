@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.command import PROGRAM
 from tests.doubles.traces import ago, traffic
 from tests.servers import program
 
@@ -108,3 +109,17 @@ def test_help_loads_no_heavy_library():
     assert not {"pydantic", "sqlalchemy", "openai", "scipy", "fastapi"} & set(
         run(sys.executable, "-c", code).split()
     )
+
+
+@pytest.mark.parametrize("command", ["status", "run --once"])
+def test_daily_commands_do_not_load_the_statistics_of_calibration(project, command):
+    """scipy.stats takes a second and 60 MB, which every worker would pay."""
+    project.write("traces.jsonl", [{"id": "t1", "question": "What torque?", "answer": "45 Nm."}])
+    project.settings('[source]\nkind = "file"\npath = "traces.jsonl"\n[sampling]\nrate = 1')
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(
+        [*PROGRAM, *command.split()], cwd=project.folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert " sqlalchemy.engine" in done.stderr
+    assert " scipy.stats" not in done.stderr

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 
-from scipy.stats import binomtest
+import scipy
 
 from shadowscore.scorer.case import Case, Record
 from shadowscore.scorer.evaluator import Scale
@@ -48,8 +48,10 @@ def movement(anchors: Sequence[Anchor], now: Sequence[Mapping[str, float]]) -> s
         up = sum(value is not None and value > old for old, value in judged)
         down = sum(value is not None and value < old for old, value in judged)
         changed = sum(value != old for old, value in judged)
-        chances = [binomtest(changed, len(judged), _USUAL_CHANGE, "greater").pvalue * 10]
-        chances += [binomtest(up, up + down).pvalue] if up + down else []
+        chances = [
+            scipy.stats.binomtest(changed, len(judged), _USUAL_CHANGE, "greater").pvalue * 10
+        ]
+        chances += [scipy.stats.binomtest(up, up + down).pvalue] if up + down else []
         if min(chances) < _CHANCE / len(names):
             return (
                 f"{name} changed on {changed} of {len(judged)} fixed cases "

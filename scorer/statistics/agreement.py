@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from typing import Literal
 
 import numpy as np
+import scipy  # Its parts load at first use, and scipy.stats takes a second and 60 MB.
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 Numbers = NDArray[np.float64]
 MeasurementLevel = Literal["nominal", "ordinal", "interval"]
@@ -21,8 +21,8 @@ def correlations(
         return None, None, None
     return (
         known(pearson(moments(first, second).sum(axis=0))),
-        known(stats.spearmanr(first, second).statistic),
-        known(stats.kendalltau(first, second).statistic),
+        known(scipy.stats.spearmanr(first, second).statistic),
+        known(scipy.stats.kendalltau(first, second).statistic),
     )
 
 
@@ -78,7 +78,7 @@ def rater_alpha(
     if len(values) < 2:
         return None
     # The ordinal distance counts the ratings between two values: the difference of their midranks.
-    pooled = values[codes] if level == "interval" else stats.rankdata(codes)
+    pooled = values[codes] if level == "interval" else scipy.stats.rankdata(codes)
     by_item = np.split(pooled, np.cumsum([len(item) for item in items])[:-1])
     observed = sum(len(item) * _mean_distance(item, level) for item in by_item) / len(pooled)
     return known(1 - observed / np.float64(_mean_distance(pooled, level)))
@@ -98,7 +98,9 @@ def auroc(scores: Sequence[float], good: Sequence[bool]) -> float | None:
     goods, bads = int(is_good.sum()), int((~is_good).sum())
     if not goods or not bads:
         return None
-    return float((stats.rankdata(scores)[is_good].sum() - goods * (goods + 1) / 2) / goods / bads)
+    return float(
+        (scipy.stats.rankdata(scores)[is_good].sum() - goods * (goods + 1) / 2) / goods / bads
+    )
 
 
 def known(figure: ArrayLike) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from shadowscore.scorer.case import Record
 from shadowscore.scorer.statistics.agreement import Numbers
@@ -69,7 +69,7 @@ def mean_interval(
         return None
     mean = float(np.mean(values))
     squares = ((sums[:, 0] - mean * sums[:, 1]) ** 2).sum() * len(sums) / (len(sums) - 1)
-    half = float(stdtrit(len(sums) - 1, 0.975) * np.sqrt(squares) / len(values))
+    half = float(scipy.special.stdtrit(len(sums) - 1, 0.975) * np.sqrt(squares) / len(values))
     return mean - half, mean + half
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from scipy.special import stdtrit
+import scipy
 
 _Z = 1.959963984540054
 
@@ -55,7 +55,7 @@ def paired_interval(
         return None
     size = _kish(_by_group((row.group, row.weight) for row in rows))
     error = math.sqrt(_mean_variance(rows) + 1 / size**2)
-    half = float(stdtrit(max(1.0, size - 1), 0.975)) * error
+    half = float(scipy.special.stdtrit(max(1.0, size - 1), 0.975)) * error
     return max(-1, _mean(rows) - half), min(1, _mean(rows) + half)
 
 
@@ -63,7 +63,10 @@ def weighted_mean(rows: Sequence[Row]) -> Interval | None:
     """Student's interval. None for a single group, and where nothing shows a spread."""
     if (groups := len({row.group for row in rows})) < 2 or len({row.value for row in rows}) < 2:
         return None
-    mean, half = _mean(rows), float(stdtrit(groups - 1, 0.975)) * math.sqrt(_mean_variance(rows))
+    mean, half = (
+        _mean(rows),
+        float(scipy.special.stdtrit(groups - 1, 0.975)) * math.sqrt(_mean_variance(rows)),
+    )
     return Interval(mean, mean - half, mean + half)
 
 
@@ -99,4 +102,4 @@ def _effective_size(rows: Sequence[Row]) -> float:
     spread = _mean([row._replace(value=(row.value - mean) ** 2) for row in rows])
     size = min(most, spread / max(_mean_variance(rows), 1e-12))
     # Korn and Graubard's allowance for a variance that rests on few groups.
-    return max(least, size * (_Z / float(stdtrit(len(weights) - 1, 0.975))) ** 2)
+    return max(least, size * (_Z / float(scipy.special.stdtrit(len(weights) - 1, 0.975))) ** 2)

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.tally import TALLY_FIELDS, Segment, Tally
@@ -49,14 +49,16 @@ class Sample:
     def _usual_interval(self, scale: Scale, alpha: float) -> Interval:
         """Wilson's for a rate, and else Student's."""
         mean, spread = self.tally.total / self.tally.weight, self.tally.variance or 0
-        size, z = self._effective_size(mean, spread), float(ndtri(1 - alpha / 2))
+        size, z = self._effective_size(mean, spread), float(scipy.special.ndtri(1 - alpha / 2))
         if scale.kind != "numeric":
             centre = (mean + z * z / 2 / size) / (1 + z * z / size)
             root = math.sqrt(max(0, mean * (1 - mean)) / size + z * z / 4 / size**2)
             half = z * root / (1 + z * z / size)
             return Interval(mean, centre - half, centre + half)
         freedom = max(1, min(size, self.users) - 1)
-        half = float(stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(spread / max(1, size - 1))
+        half = float(scipy.special.stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(
+            spread / max(1, size - 1)
+        )
         if _is_constant(mean, spread):
             # Equal grades so far do not show that no other grade occurs.
             half = (width(scale) or 0) * z * z / (size + z * z)
