@@ -54,3 +54,15 @@ def test_a_write_where_there_was_none_counts_as_worse_in_every_view(project, run
     assert "tool_approval applies to 3 cases to which it did not before" in gated.out + gated.err
     with browsing(project) as client:
         assert client.get("/trace", params={"id": after}).url.path == f"/runs/{after}"
+
+
+def test_a_new_call_that_passes_its_check_is_not_called_a_failure(project):
+    (project.folder / "app.py").write_text(APP)
+    cases = project.write("set.jsonl", [{"id": n, "messages": MESSAGES} for n in "abc"])
+    project.settings('[evaluators.tool_result]\ntool = "weather"\nexpect = "result"')
+    for name in ("rash", "careful"):
+        found = project(
+            "eval", cases, "--model", f"app.py:{name}", "--out", f"{name}.json", "--json"
+        )
+    assert found.json["metrics"]["tool_result"]["scored"] == 3
+    assert "now fails" not in project("compare", "rash.json", "careful.json").out

@@ -28,11 +28,16 @@ baseline = "12h"
 
 
 def trace(number):
-    """In the last 4 of 16 hours, `billing` has its evidence masked, and `chat` goes wrong."""
+    """In the last 4 of 16 hours, `billing` has its evidence masked, and `chat` goes wrong.
+
+    `search` has its evidence masked once an hour, which is too rare for an alert.
+    """
     name, is_late = ("billing", "chat", "search")[number % 3], number >= 12 * 60
     row = {"id": f"t{number}", "name": name, "question": "What torque?", "answer": "Use 45 Nm."}
     row |= {"timestamp": (START + HOUR * number / 60).isoformat(), "evidence": ["Use 45 Nm."]}
     if is_late and name == "billing":
+        row["evidence"] = ["[REDACTED]"]
+    if is_late and name == "search" and number % 60 == 2:
         row["evidence"] = ["[REDACTED]"]
     if is_late and name == "chat":
         row["answer"] = "Use 54 Nm."
@@ -93,12 +98,14 @@ def test_a_drop_is_drawn_falling_and_each_count_opens_its_traces(alert_urls, pag
 
 
 @pytest.mark.parametrize(
-    ("alert", "own"), [(("unscored", "figures"), "billing"), (("score_drop", "figures"), "chat")]
+    ("kind", "own", "next_worst"), [("unscored", "billing", "search"), ("score_drop", "chat", None)]
 )
-def test_the_alerts_own_segment_heads_the_table_and_all_traffic_follows(
-    alert_urls, page, alert, own
+def test_the_alerts_own_segment_comes_first_then_all_traffic_then_the_worst(
+    alert_urls, page, kind, own, next_worst
 ):
-    page.goto(alert_urls[alert])
+    page.goto(alert_urls[kind, "figures"])
     rows = page.get_by_role("table").filter(has_text="explains it").locator("tbody tr")
     expect(rows.nth(0)).to_contain_text(f'name "{own}"')
     expect(rows.nth(1)).to_contain_text("all traffic")
+    if next_worst:
+        expect(rows.nth(2)).to_contain_text(f'name "{next_worst}"')
