@@ -1,6 +1,5 @@
 """Traces that people have labelled, for calibrating a judge."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, select
@@ -8,7 +7,6 @@ from sqlalchemy import Connection, select
 from shadowscore.ledger.offline import trials
 from shadowscore.ledger.queue import traces
 from shadowscore.ledger.review import labels, outdated, verdicts
-from shadowscore.ledger.schema import pipeline
 from shadowscore.ledger.schema.review import review_items
 from shadowscore.ledger.scores import results
 from shadowscore.ledger.sql import chunks
@@ -38,10 +36,8 @@ def judged_and_labelled(
     drawn = set(db.scalars(select(review_items.c.trace_key).where(review_items.c.audit)))
     for keys in chunks(sorted(settled)):
         records, cases = traces.by_keys(db, keys), traces.stored_cases(db, keys)
-        scored, given = (
-            _results(db, keys, name),
-            labels.of_traces(db, keys, None if or_overall else name),
-        )
+        scored = results.of_traces(db, keys, name)
+        given = labels.of_traces(db, keys, None if or_overall else name)
         tried = trials.results_of(db, keys)
         for key in keys:
             every = (*tried[key], *scored[key])
@@ -76,14 +72,6 @@ def judged_and_labelled(
                     },
                 )
                 yield rated, case, result
-
-
-def _results(db: Connection, keys: Sequence[int], name: str) -> defaultdict[int, list[Result]]:
-    found = defaultdict(list)
-    query = select(pipeline.results).filter_by(name=name)
-    for row in db.execute(query.where(pipeline.results.c.trace_key.in_(keys))):
-        found[row.trace_key].append(results.from_row(row))
-    return found
 
 
 def _rating(answer: Answer) -> Rating | None:

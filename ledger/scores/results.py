@@ -63,12 +63,14 @@ def from_row(row: Row[Any]) -> Result:
 
 
 def of_traces(
-    db: Connection, keys: Collection[int], *, trace_level: bool = False
+    db: Connection, keys: Collection[int], name: str | None = None, *, trace_level: bool = False
 ) -> dict[int, list[Result]]:
     """Under every instrument. `trace_level` adds trace.passed and trace.unflagged."""
     query = select(results).order_by(results.c.trace_key, results.c.name)
     if not trace_level:
         query = query.where(_FROM_EVALUATORS)
+    if name:
+        query = query.where(results.c.name == name)
     found: dict[int, list[Result]] = {key: [] for key in keys}
     for some in chunks(list(keys)):
         for row in db.execute(query.where(results.c.trace_key.in_(some))):
