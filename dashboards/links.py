@@ -19,6 +19,10 @@ def alert(alert_id: str) -> str:
     return f"/alerts/{quote(alert_id, safe='')}"
 
 
+def run(run_id: str) -> str:
+    return f"/runs/{quote(run_id, safe='')}"
+
+
 def trace(trace_id: str) -> str:
     # In the query, since browsers rewrite an id such as ".." in a path, however it is quoted.
     return path("/trace", id=trace_id)

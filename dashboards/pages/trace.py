@@ -1,7 +1,6 @@
 """One trace, session or span: what happened, what was found, or why it was not scored."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -71,4 +70,4 @@ def _other_page(db: Connection, given: str) -> str | None:
     """Someone who was paged has an alert's id at hand, and puts that in the search box."""
     if alerts.get(db, given):
         return links.alert(given)
-    return f"/runs/{quote(given, safe='')}" if runs.get(db, given) else None
+    return links.run(given) if runs.get(db, given) else None
