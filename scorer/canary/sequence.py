@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import scipy
+
 from shadowscore.scorer.canary.report import CanaryVerdict
 
 FEWEST_USERS = 10
@@ -30,8 +32,6 @@ class Estimate:
 
     def half_width(self, alpha: float, growth: float = 1) -> float:
         """`growth` asks what it would be with that many times the results."""
-        from scipy.special import ndtr, stdtrit
-
         error = self.error / math.sqrt(growth)
         if not error:
             return 0
@@ -40,7 +40,8 @@ class Estimate:
             for size, share in _SIZES_AND_SHARES
         )
         # With few users the standard error is itself uncertain.
-        return error * -float(stdtrit(max(1.0, self.users * growth - 1), float(ndtr(-z))))
+        freedom = max(1.0, self.users * growth - 1)
+        return error * -float(scipy.special.stdtrit(freedom, float(scipy.special.ndtr(-z))))
 
     def verdict(self, alpha: float, margin: float, growth: float = 1) -> CanaryVerdict:
         half = self.half_width(alpha, growth)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import scipy
+
 from shadowscore.scorer.evaluator import Scale
 from shadowscore.scorer.tally import Tally
 
@@ -71,13 +73,11 @@ class BaselineLevel:
         mean = window.mean
         if mean is None or not self.can_fall or mean >= self.mean:
             return 1
-        # Here, as `status` and the dashboard import this module and scipy is slow to load.
-        from scipy.special import betainc
-
         sigma, width = self.sigma(window.effective_count), self.high - self.low
         trials = (self.high - self.mean) * (self.mean - self.low) / sigma**2
         failures = trials * min(1, (self.high - mean) / width)
-        binomial = betainc(failures, trials - failures + 1, (self.high - self.mean) / width)
+        usual = (self.high - self.mean) / width
+        binomial = scipy.special.betainc(failures, trials - failures + 1, usual)
         normal = math.erfc((self.mean - mean) / sigma / math.sqrt(2)) / 2
         return max(float(binomial), normal)
 

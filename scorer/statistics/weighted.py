@@ -63,10 +63,8 @@ def weighted_mean(rows: Sequence[Row]) -> Interval | None:
     """Student's interval. None for a single group, and where nothing shows a spread."""
     if (groups := len({row.group for row in rows})) < 2 or len({row.value for row in rows}) < 2:
         return None
-    mean, half = (
-        _mean(rows),
-        float(scipy.special.stdtrit(groups - 1, 0.975)) * math.sqrt(_mean_variance(rows)),
-    )
+    mean = _mean(rows)
+    half = float(scipy.special.stdtrit(groups - 1, 0.975)) * math.sqrt(_mean_variance(rows))
     return Interval(mean, mean - half, mean + half)
 
 
