@@ -58,12 +58,8 @@ def calibrate(
     For a decision, it gives the AUROC and a threshold.
     """
     from shadowscore.cli.calibration_text import show_reports
-    from shadowscore.workers.offline.calibrating import (
-        CalibrationOptions,
-        from_file,
-        from_ledger,
-        holding_back,
-    )
+    from shadowscore.workers.offline.calibrating import from_file, from_ledger, holding_back
+    from shadowscore.workers.offline.concluding import CalibrationOptions
     from shadowscore.workers.offline.inputs import InputFile
     from shadowscore.workers.wiring import Wiring
 

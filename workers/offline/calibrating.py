@@ -1,76 +1,41 @@
-"""Gathering the rows of a calibration, from a file or from the ledger, and storing the outcome."""
+"""Gathering the rows of a calibration, from a file or from the ledger."""
 
 import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from shadowscore.integrations.files.labelled import (
     RATED_COLUMNS,
     LabelledRow,
     labelled_row,
-    rating,
     stray_words,
 )
 from shadowscore.integrations.files.row import BadRow, Row
-from shadowscore.scorer.calibration import anchors, origins
-from shadowscore.scorer.calibration.held_back import is_held_back
-from shadowscore.scorer.calibration.measure import MOST_SLICES, calibrate
-from shadowscore.scorer.calibration.ratings import PassRule, Rated, Rating, shown
+from shadowscore.scorer.calibration.measure import MOST_SLICES
+from shadowscore.scorer.calibration.ratings import Rated, shown
 from shadowscore.scorer.calibration.report import CalibrationReport
 from shadowscore.scorer.calibration.trust import same_judges
 from shadowscore.scorer.case import Case
-from shadowscore.scorer.checks.overlap import Overlap
-from shadowscore.scorer.decisions.forms import GradingDecision, StatementDecision
+from shadowscore.scorer.decisions.forms import StatementDecision
 from shadowscore.scorer.errors import InputError
 from shadowscore.scorer.evaluator import Decision, Evaluator, Judge, Scale
-from shadowscore.scorer.judges.criterion import GradingCriterion
-from shadowscore.scorer.judges.rubric import RubricJudge
 from shadowscore.scorer.result import ANSWERED_BY_A_MODEL, UNCERTAIN, Result
-from shadowscore.scorer.review.answers import OVERALL, plain_word
+from shadowscore.scorer.review.answers import OVERALL
 from shadowscore.scorer.suite import Instrument
 from shadowscore.scorer.wording import counted
 from shadowscore.workers import console, costs
+from shadowscore.workers.offline.concluding import CalibrationOptions, ScoreRows, as_class, conclude
 from shadowscore.workers.offline.inputs import InputFile
 from shadowscore.workers.offline.offline import OfflineEvaluator
-from shadowscore.workers.offline.ranking import note_probability, with_ranking
-from shadowscore.workers.offline.recalibrating import identify, with_change
+from shadowscore.workers.offline.ranking import note_probability
+from shadowscore.workers.offline.recalibrating import identify
 from shadowscore.workers.offline.rows import NO_SPANS, warn_of_split_sessions, without_when
 from shadowscore.workers.wiring import Wiring
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
-
-
-@dataclass(frozen=True, slots=True)
-class CalibrationOptions:
-    by: Sequence[str] = ()
-    bad: str | None = None
-    pass_at: float | None = None
-    name: str | None = None
-    trust_any_labels: bool = False
-    false_flags: float | None = None
-
-
-@dataclass(slots=True)
-class _Score:
-    """One score's rows. With an instrument, they were judged by it."""
-
-    instrument: Instrument[Evaluator] | None = None
-    rows: list[Rated] = field(default_factory=list)
-    cases: list[Case | None] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
-    from_ledger: bool = False
-    classes: Sequence[str] = ()
-    """A classifier's choices."""
-
-    @property
-    def needs_spans(self) -> bool:
-        return bool(
-            self.instrument and self.instrument.target.on == "span" and not self.from_ledger
-        )
 
 
 def from_file(
@@ -100,9 +65,9 @@ def from_file(
             given.take_back(bad)
     if not any(row.rated.humans for rows in named.values() for row in rows):
         console.note(f"No row of {given.path} has a `human` label.")
-    scores: dict[str | None, _Score] = {}
+    scores: dict[str | None, ScoreRows] = {}
     for name, rows in named.items():
-        score = _Score(None, [row.rated for row in rows], [row.case for row in rows])
+        score = ScoreRows(None, [row.rated for row in rows], [row.case for row in rows])
         score.classes = _classes(wiring, name, rows)
         if _need_judging(rows):
             name, score.instrument = _instrument_for(wiring, name)
@@ -116,7 +81,7 @@ def from_file(
     _check_slices(list(scores.values()), asked)
     if any(score.instrument for score in scores.values()):
         asyncio.run(_judge_now(wiring, scores))
-    return _conclude(wiring, scores, asked)
+    return conclude(wiring, scores, asked)
 
 
 def from_ledger(
@@ -125,7 +90,7 @@ def from_ledger(
     """`only` has the instruments of a trial, which says for itself what the labels are worth."""
     from shadowscore.ledger.review import verdicts
 
-    scores: dict[str | None, _Score] = {}
+    scores: dict[str | None, ScoreRows] = {}
     unjudged = []
     with wiring.ledger.reading() as db:
         for judge in (one for one in _asking(wiring) if only is None or one.id in only):
@@ -146,15 +111,15 @@ def from_ledger(
             "Flagged traces are reviewed more often, which raises the share of false flags and "
             "lowers the suggested threshold. A FILE of random traces has no such bias."
         )
-    return _conclude(wiring, scores, asked, is_trial=only is not None)
+    return conclude(wiring, scores, asked, is_trial=only is not None)
 
 
 def ledger_score(
     db: "Connection", judge: Instrument[Evaluator], name: str, by: Sequence[str]
-) -> _Score:
+) -> ScoreRows:
     from shadowscore.ledger.review.labelled import judged_and_labelled
 
-    score, ids = _Score(judge, from_ledger=True), same_judges(name, judge.id, judge.spec)
+    score, ids = ScoreRows(judge, from_ledger=True), same_judges(name, judge.id, judge.spec)
     score.classes = () if judge.scales[name].ordered else judge.scales[name].labels
     found = judged_and_labelled(db, name, ids, by, or_overall=_takes_overall(judge))
     for rated, case, result in found:
@@ -221,27 +186,10 @@ def _classes(wiring: Wiring, name: str | None, rows: Sequence[LabelledRow]) -> S
 
 
 def _stray_classes(rows: Sequence[LabelledRow], classes: Sequence[str]) -> Iterator[BadRow]:
-    known = {_as_class(one) for one in (*classes, UNCERTAIN)}
+    known = {as_class(one) for one in (*classes, UNCERTAIN)}
     for row in rows:
-        for given in (one for one in row.rated.humans if _as_class(one) not in known):
+        for given in (one for one in row.rated.humans if as_class(one) not in known):
             yield BadRow(row.line, f"`human` is {shown(given)[:40]!r}. Use {', '.join(classes)}")
-
-
-def _as_class(given: Rating) -> str:
-    """The same text for a choice, and for that choice as a file's cell was read."""
-    try:
-        read = rating(given)
-    except ValueError:
-        read = None
-    return plain_word(str(given)) if read is None else str(read).removesuffix(".0")
-
-
-def _read_as_classes(rated: Rated) -> None:
-    rated.humans = tuple(map(_as_class, rated.humans))
-    rated.judge, rated.reordered, rated.decided = (
-        None if one is None else _as_class(one)
-        for one in (rated.judge, rated.reordered, rated.decided)
-    )
 
 
 def _instrument_for(wiring: Wiring, name: str | None) -> tuple[str, Instrument[Evaluator]]:
@@ -261,7 +209,7 @@ def _instrument_for(wiring: Wiring, name: str | None) -> tuple[str, Instrument[E
     return name, known[name]
 
 
-def _check_slices(scores: Sequence[_Score], asked: CalibrationOptions) -> None:
+def _check_slices(scores: Sequence[ScoreRows], asked: CalibrationOptions) -> None:
     if asked.pass_at is not None and not math.isfinite(asked.pass_at):
         raise InputError("--pass-at must be a number.")
     if asked.false_flags is not None and not 0 <= asked.false_flags < 1:
@@ -282,14 +230,14 @@ def _check_slices(scores: Sequence[_Score], asked: CalibrationOptions) -> None:
             )
 
 
-async def _judge_now(wiring: Wiring, scores: dict[str | None, _Score]) -> None:
+async def _judge_now(wiring: Wiring, scores: dict[str | None, ScoreRows]) -> None:
     wanted = [(name, score) for name, score in scores.items() if name and score.instrument]
     async with wiring.offline() as offline:
         costs.warn_of_self_judging(wiring, (c.model for _, s in wanted for c in s.cases if c))
         with console.progress() as bars:
             task = bars.add_task("Judging", total=sum(len(score.rows) for _, score in wanted))
 
-            async def one(name: str, score: _Score, position: int) -> Result:
+            async def one(name: str, score: ScoreRows, position: int) -> Result:
                 assert score.instrument is not None
                 case = score.cases[position] or Case(id=score.rows[position].id)
                 results = await _results(offline, score, case)
@@ -306,7 +254,7 @@ async def _judge_now(wiring: Wiring, scores: dict[str | None, _Score]) -> None:
                 score.results = results
 
 
-async def _results(offline: OfflineEvaluator, score: _Score, case: Case) -> list[Result]:
+async def _results(offline: OfflineEvaluator, score: ScoreRows, case: Case) -> list[Result]:
     assert score.instrument is not None
     if score.needs_spans:
         return score.instrument.stamp(NO_SPANS)
@@ -324,102 +272,3 @@ def _note_verdict(rated: Rated, result: Result, asked: Instrument[Evaluator], na
     if (again := result.details.get("reordered")) is not None:
         rated.reordered = again
     note_probability(rated, result, asked.evaluator)
-
-
-def _conclude(
-    wiring: Wiring,
-    scores: dict[str | None, _Score],
-    asked: CalibrationOptions,
-    *,
-    is_trial: bool = False,
-) -> list[list[CalibrationReport]]:
-    overlap, concluded = Overlap(), []
-    kept: defaultdict[str, dict[str, anchors.Anchor]] = defaultdict(dict)
-    for name, score in scores.items():
-        for rated, case in zip(score.rows, score.cases, strict=True):
-            found = overlap.evaluate(case) if case and case.evidence else None
-            rated.overlap = found.value if isinstance(found, Result) else None
-        bad, pass_at = rating(asked.bad), _pass_mark(name, score, asked)
-        reports = reports_on(wiring, name, score, asked)
-        pass_rule = PassRule(score.rows, bad, pass_at, classifies=bool(score.classes))
-        if strays := pass_rule.strays(score.rows):
-            listing = ", ".join(f"{label[:40]!r} ({count:,})" for label, count in strays.items())
-            console.note(f"Neither good nor bad: {listing}. Mend the spelling, or give --bad.")
-        if name and score.instrument:
-            reports = [
-                one.model_copy(update={"instrument": score.instrument.id}) for one in reports
-            ]
-        if not is_trial:
-            reports[0] = with_change(wiring, reports[0], score.rows, pass_rule)
-        evaluator = score.instrument.evaluator if score.instrument else None
-        if name and score.instrument and isinstance(evaluator, Judge) and not score.needs_spans:
-            _gather_anchors(wiring, name, score, pass_rule, kept[score.instrument.id])
-            _store(wiring, reports[0], score, kept[score.instrument.id])
-        # A threshold is tuned too.
-        hold_back = wiring.settings.calibration.hold_back
-        tuning = [row for row in score.rows if not is_held_back(row, hold_back)]
-        concluded.append(with_ranking(reports, tuning, pass_rule, evaluator, asked.false_flags))
-    return concluded
-
-
-def reports_on(
-    wiring: Wiring, name: str | None, score: _Score, asked: CalibrationOptions
-) -> list[CalibrationReport]:
-    def measure(rows: Sequence[Rated]) -> list[CalibrationReport]:
-        bad, pass_at = rating(asked.bad), _pass_mark(name, score, asked)
-        settings, classifies = wiring.settings.calibration, bool(score.classes)
-        return calibrate(name, rows, settings, bad=bad, pass_at=pass_at, classifies=classifies)
-
-    for rated in score.rows if score.classes else ():
-        _read_as_classes(rated)
-    whole, *slices = measure(score.rows)
-    if not score.from_ledger:
-        return [origins.of_a_file(whole, score.rows), *slices]
-    whole = origins.of_the_ledger(
-        whole, score.rows, lambda rows: measure(rows)[0], trust_any=asked.trust_any_labels
-    )
-    return [one.without_corrected_rate() for one in (whole, *slices)]
-
-
-def _pass_mark(name: str | None, score: _Score, asked: CalibrationOptions) -> float | None:
-    if name and score.instrument and asked.pass_at is None and asked.bad is None:
-        return pass_mark_of(name, score.instrument.evaluator)
-    return asked.pass_at
-
-
-def pass_mark_of(name: str, judge: Evaluator) -> float | None:
-    if isinstance(judge, RubricJudge):
-        return judge.rubric.dimensions[name.rpartition(".")[2]].pass_at
-    return judge.pass_mark if isinstance(judge, GradingCriterion | GradingDecision) else None
-
-
-def _gather_anchors(
-    wiring: Wiring,
-    name: str,
-    score: _Score,
-    pass_rule: PassRule,
-    kept: dict[str, anchors.Anchor],
-) -> None:
-    scale = score.instrument.scales[name] if score.instrument else None
-    for rated, case, result in zip(score.rows, score.cases, score.results, strict=True):
-        value = anchors.value_of(result, scale)
-        if case and value is not None and (human := pass_rule.human(rated)):
-            earlier = kept.get(case.id)
-            kept[case.id] = anchors.Anchor(
-                case=wiring.suite.redaction.case(case),
-                values=(earlier.values if earlier else {}) | {name: value},
-                bad=bool(human.bad or (earlier and earlier.bad)),
-            )
-
-
-def _store(
-    wiring: Wiring, report: CalibrationReport, score: _Score, kept: dict[str, anchors.Anchor]
-) -> None:
-    from shadowscore.ledger.offline import calibrations
-
-    spec = score.instrument.spec if score.instrument else None
-    served = {r.provenance.served_model for r in score.results if r.provenance} - {None}
-    chosen = anchors.choose(list(kept.values()), wiring.settings.calibration.anchor_items)
-    with wiring.ledger as ledger, ledger.writing() as db:
-        calibrations.store(db, report, [str(model) for model in served], spec)
-        calibrations.set_anchors(db, str(report.instrument), chosen)

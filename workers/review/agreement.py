@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from shadowscore.scorer.calibration.report import CalibrationReport
 from shadowscore.scorer.errors import InputError
-from shadowscore.workers.offline.calibrating import CalibrationOptions, ledger_score, reports_on
+from shadowscore.workers.offline.calibrating import ledger_score
+from shadowscore.workers.offline.concluding import CalibrationOptions, reports_on
 
 if TYPE_CHECKING:
     from shadowscore.workers.wiring import Wiring

@@ -19,7 +19,7 @@ from shadowscore.scorer.result import Result
 from shadowscore.scorer.review.answers import OVERALL, passes
 from shadowscore.scorer.suite import Instrument
 from shadowscore.scorer.trial.measure import Label, Pair
-from shadowscore.workers.offline.calibrating import pass_mark_of
+from shadowscore.workers.offline.concluding import pass_mark_of
 from shadowscore.workers.scoring.plan import Plan
 
 _BINARY_MARK = 0.5

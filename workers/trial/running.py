@@ -25,6 +25,7 @@ from shadowscore.scorer.wording import counted
 from shadowscore.workers import console, once, service
 from shadowscore.workers.finishing import UnfinishedWork
 from shadowscore.workers.offline import calibrating
+from shadowscore.workers.offline.concluding import CalibrationOptions
 from shadowscore.workers.scoring import rescoring
 from shadowscore.workers.scoring.plan import Plan
 from shadowscore.workers.trial.candidate import TrialWiring
@@ -104,7 +105,7 @@ class Trial:
             due = {one.id for one in self._changed if _can_calibrate(db, one)}
         if due:
             try:
-                calibrating.from_ledger(self._wiring, calibrating.CalibrationOptions(), only=due)
+                calibrating.from_ledger(self._wiring, CalibrationOptions(), only=due)
             except InputError as error:
                 console.note(f"The candidate was not calibrated. {error}")
 
